@@ -1,0 +1,1 @@
+"""Checkpoint formats, the catalogue of released weights, and their download."""

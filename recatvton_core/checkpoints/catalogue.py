@@ -1,0 +1,76 @@
+"""The published weights that can be asked for by name."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..terms import CATEGORIES, Size
+from .card import Card
+
+DIFFUSERS_WEIGHTS = "diffusion_pytorch_model.safetensors"
+DEFAULT_CHECKPOINT = "DressCode-1024"
+BASE = "sd15-inpainting"
+VAE = "sd-vae-ft-mse"
+DEMO = "demo"
+DEMO_FILE = Path(__file__).parents[1] / "demo" / "demo.safetensors"
+
+
+@dataclass(frozen=True)
+class Release:
+    name: str  # also the folder that holds its files
+    repo: str
+    files: tuple[str, ...]  # paths in the repository, the weights first
+    licence: str
+    card: Card | None = None  # None for what is not a try-on model
+
+
+def _recatvton(name: str, size: Size, categories: tuple[str, ...]) -> Release:
+    card = Card("recatvton", size, categories, "CC BY-NC 4.0")
+    files = (f"{name}/unet/{DIFFUSERS_WEIGHTS}", f"{name}/unet/config.json")
+    return Release(name, "levinna/DeCo-VTON", files, card.licence, card)
+
+
+def _catvton(name: str, folder: str, size: Size, categories: tuple[str, ...]) -> Release:
+    card = Card("catvton", size, categories, "CC BY-NC-SA 4.0")
+    return Release(name, "zhengchong/CatVTON", (f"{folder}/attention/model.safetensors",), card.licence, card)
+
+
+_SMALL, _LARGE, _TOPS = Size(384, 512), Size(768, 1024), ("upper",)
+
+RELEASES = {
+    release.name: release
+    for release in (
+        _recatvton("DressCode-1024", _LARGE, CATEGORIES),
+        _recatvton("DressCode-512", _SMALL, CATEGORIES),
+        _recatvton("VITON-HD-1024", _LARGE, _TOPS),
+        _recatvton("VITON-HD-512", _SMALL, _TOPS),
+        _catvton("CatVTON-mix-1024", "mix-48k-1024", _LARGE, CATEGORIES),
+        _catvton("CatVTON-DressCode-512", "dresscode-16k-512", _SMALL, CATEGORIES),
+        _catvton("CatVTON-VITON-HD-512", "vitonhd-16k-512", _SMALL, _TOPS),
+        Release(
+            BASE,
+            "stable-diffusion-v1-5/stable-diffusion-inpainting",
+            ("unet/diffusion_pytorch_model.fp16.safetensors", "unet/config.json"),
+            "CreativeML OpenRAIL-M",
+        ),
+        Release(VAE, "stabilityai/sd-vae-ft-mse", (DIFFUSERS_WEIGHTS, "config.json"), "MIT"),
+    )
+}
+CHECKPOINTS = {name: release for name, release in RELEASES.items() if release.card}
+
+
+def licence_summary() -> str:
+    """One sentence per licence, for wherever users pick a checkpoint."""
+    names: dict[str, list[str]] = {}
+    for release in CHECKPOINTS.values():
+        names.setdefault(release.licence, []).append(release.name)
+    sentences = [f"{', '.join(group)}: {licence}, non-commercial." for licence, group in names.items()]
+    return " ".join([*sentences, f"{DEMO}: MIT, a tiny model for drawings only."])
+
+
+def recognise(path: Path) -> Card | None:
+    """The card of a released file, told by its name or its folder's: the files themselves carry none."""
+    labels = {label.lower() for label in (path.stem, *path.parts[-3:-1])}
+    for release in CHECKPOINTS.values():
+        if labels & {release.name.lower(), release.files[0].split("/")[0].lower()}:
+            return release.card
+    return None

@@ -1,0 +1,71 @@
+"""Options that several subcommands share."""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..checkpoints.catalogue import BASE, DEFAULT_CHECKPOINT, VAE, licence_summary
+from ..errors import TryOnError
+from ..method.presets import DEFAULT_PRESET, PRESETS, SAMPLERS
+from ..terms import FRAMINGS, PRECISIONS
+
+if TYPE_CHECKING:
+    from ..standalone.pipeline import TryOn
+
+
+def add_checkpoint(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--checkpoint",
+        default=DEFAULT_CHECKPOINT,
+        metavar="NAME|PATH",
+        help=f"default: {DEFAULT_CHECKPOINT}. {licence_summary()}",
+    )
+
+
+def add_base(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--base", metavar="NAME|PATH", help=f"what CatVTON's weights are laid over (default: {BASE})")
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--precision", choices=PRECISIONS, default="auto", help="auto: half, wherever that is faster")
+    parser.add_argument("--device", help="such as cuda, cuda:1, mps or cpu (default: the best there is)")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    add_checkpoint(parser)
+    add_base(parser)
+    parser.add_argument("--vae", default=VAE, metavar="NAME|PATH", help=f"default: {VAE}")
+    add_device(parser)
+    parser.add_argument("--compile", action="store_true", help="faster on NVIDIA GPUs after a wait; needs Triton")
+
+
+def add_framing(parser: argparse.ArgumentParser, default: str | None = "auto") -> None:
+    parser.add_argument("--size", metavar="WIDTHxHEIGHT", help="the model's working size (default: the checkpoint's)")
+    parser.add_argument(
+        "--framing", choices=FRAMINGS, default=default, help="auto crops around the mask; whole stretches the pictures"
+    )
+
+
+def add_sampling(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--preset", choices=PRESETS, default=DEFAULT_PRESET, help=f"default: {DEFAULT_PRESET}")
+    parser.add_argument("--sampler", choices=SAMPLERS, help="default: the preset's")
+    parser.add_argument("--steps", type=int, help="default: the preset's")
+    parser.add_argument("--guidance", type=float, help="how strongly to follow the garment (default: 2.5)")
+    parser.add_argument("--eta", type=float, help="DDIM's fresh noise per step, 0 to 1 (default: 1)")
+
+
+def sampling_options(options: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in ("preset", "sampler", "steps", "guidance", "eta")}
+
+
+def load_model(options: argparse.Namespace) -> "TryOn":
+    from ..standalone.pipeline import TryOn
+
+    settings = {name: getattr(options, name) for name in ("base", "vae", "device", "precision", "compile")}
+    return TryOn(options.checkpoint, **settings)
+
+
+def require_not_input(out: Path, inputs: Iterable[Path | None]) -> None:
+    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+        raise TryOnError(f"{out} is one of the inputs, and would be lost. Write to another file.")

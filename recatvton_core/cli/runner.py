@@ -1,0 +1,46 @@
+"""How both commands end: a message and an exit code, never a traceback for a user's mistake."""
+
+import argparse
+import io
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..errors import TryOnError, log
+
+Commands = Any  # argparse's subparsers, whose type is private
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+
+
+def add_command(
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None]
+) -> argparse.ArgumentParser:
+    """A subcommand whose help is its function's docstring."""
+    parser = commands.add_parser(name, help=(run.__doc__ or "").splitlines()[0], description=run.__doc__)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows console may lack a file name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    options = parser.parse_args(arguments)
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        return options.run(options) or 0
+    except (TryOnError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Cancelled.", file=sys.stderr)
+        return 130
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,61 @@
+"""`recatvton tryon`."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..method.presets import require_seed, resolve_sampling
+from ..terms import CATEGORIES, Size
+from . import options as shared
+from .runner import Commands, add_command
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "tryon", tryon)
+    add_pictures(parser)
+    parser.add_argument("--no-paste-back", dest="paste_back", action="store_false", help="save the model's own picture")
+    shared.add_sampling(parser)
+
+
+def add_pictures(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--person", type=Path, required=True, help="a photo, at any size")
+    parser.add_argument("--garment", type=Path, required=True, help="the garment, flat or on a ghost mannequin")
+    parser.add_argument("--mask", type=Path, required=True, help="white where the clothes change")
+    parser.add_argument("--category", choices=CATEGORIES, help="what kind of garment it is")
+    parser.add_argument("--out", type=Path, required=True, help="a .png, .jpg or .webp file")
+    parser.add_argument("--seed", type=int, default=0, help="default: 0")
+    shared.add_framing(parser)
+    shared.add_model(parser)
+
+
+def tryon(options: argparse.Namespace) -> None:
+    """Dress the person in a photo in a garment."""
+    from ..imaging.files import save_image
+
+    resolve_sampling(**shared.sampling_options(options))
+    pictures = read_pictures(options)
+    result = shared.load_model(options)(
+        *pictures,
+        **shared.sampling_options(options),
+        **{name: getattr(options, name) for name in ("category", "size", "framing", "seed", "paste_back")},
+    )
+    save_image(result, options.out)
+    print(options.out)
+
+
+def read_pictures(options: argparse.Namespace) -> tuple["Image.Image", "Image.Image", "Image.Image"]:
+    """Find every mistake that needs no model before gigabytes are downloaded or loaded."""
+    from ..imaging.files import describe, read_image, require_writable
+    from ..imaging.masks import checked
+
+    require_seed(options.seed)
+    if options.size:
+        Size.parse(options.size)
+    require_writable(options.out)
+    shared.require_not_input(options.out, (options.person, options.garment, options.mask))
+    person, garment = read_image(options.person, "person"), read_image(options.garment, "garment")
+    mask, _ = checked(read_image(options.mask, "mask"), person.size, describe(options.mask, "mask"))
+    return person, garment, mask

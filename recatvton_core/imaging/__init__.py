@@ -1,0 +1,1 @@
+"""Reading, framing, masks and paste-back, on Pillow images. Nothing here imports torch."""

@@ -1,0 +1,52 @@
+"""The model works in sRGB. A photo stays in its own colour space, and only what the model touches is converted."""
+
+from functools import lru_cache
+from io import BytesIO
+
+from PIL import Image, ImageCms
+
+from ..errors import TryOnError
+
+WHITE = (255, 255, 255)
+
+
+def profile_of(image: Image.Image) -> bytes | None:
+    return image.info.get("icc_profile") or None
+
+
+def profile_space(profile: bytes) -> str:
+    """'RGB', 'CMYK' or 'GRAY', from the profile's header."""
+    return profile[16:20].decode("latin-1").strip()
+
+
+def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    return _convert(image, profile, None) if profile else image
+
+
+def from_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    return _convert(image, None, profile) if profile else image
+
+
+def flatten(image: Image.Image, ground: tuple[int, int, int] = WHITE) -> Image.Image:
+    """An RGB or RGBA image as RGB. Whatever colours hide under the alpha are gone."""
+    if image.mode == "RGB":
+        return image
+    flat = Image.new("RGB", image.size, ground)
+    flat.paste(image, mask=image)
+    flat.info["icc_profile"] = profile_of(image)
+    return flat
+
+
+def _convert(image: Image.Image, source: bytes | None, target: bytes | None) -> Image.Image:
+    converted = _transform(source, target, image.mode).apply(image)
+    converted.info["icc_profile"] = target
+    return converted
+
+
+@lru_cache(maxsize=8)
+def _transform(source: bytes | None, target: bytes | None, mode: str) -> ImageCms.ImageCmsTransform:
+    ends = [BytesIO(profile) if profile else ImageCms.createProfile("sRGB") for profile in (source, target)]
+    try:
+        return ImageCms.buildTransform(ends[0], ends[1], mode, "RGBA" if mode == "RGBA" else "RGB")
+    except ImageCms.PyCMSError as error:
+        raise TryOnError(f"The picture's colour profile is damaged ({error}). Save it again as sRGB.") from error

@@ -1,0 +1,97 @@
+"""Pictures as users really save them, in and out."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from ..atomic import replacing
+from ..errors import TryOnError
+from .colour import profile_of, profile_space, to_srgb
+
+Picture = str | Path | Image.Image
+
+MAX_PIXELS = 150_000_000
+_READABLE = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF")
+SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif")
+_JPEG = {"format": "JPEG", "quality": 95, "subsampling": 0}
+_WRITABLE: dict[str, dict[str, Any]] = {
+    ".png": {"format": "PNG", "compress_level": 1},
+    ".jpg": _JPEG,
+    ".jpeg": _JPEG,
+    ".webp": {"format": "WEBP", "quality": 95},
+}
+
+pillow_heif.register_heif_opener()
+
+
+def describe(picture: Picture, role: str) -> str:
+    """How a message names this input."""
+    return f"The {role}" if isinstance(picture, Image.Image) else f"The {role} {picture}"
+
+
+def open_image(path: str | Path, role: str = "picture") -> Image.Image:
+    """Open a file and check its header. No pixel is decoded yet."""
+    name = describe(path, role)
+    too_large = f"{name} is larger than {MAX_PIXELS // 10**6} megapixels. Scale it down."
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # we have our own limit
+            Image.init()
+            image = Image.open(path, formats=[kind for kind in _READABLE if kind in Image.OPEN])
+    except Image.DecompressionBombError as error:
+        raise TryOnError(too_large) from error
+    except UnidentifiedImageError as error:
+        with open(path, "rb") as file:
+            kind = "a web page" if file.read(256).lstrip().startswith(b"<") else "damaged, or not a picture"
+        raise TryOnError(f"{name} is {kind}. Save the picture itself as JPEG, PNG, WebP or HEIC.") from error
+    except (OSError, ValueError) as error:
+        raise TryOnError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
+    if image.width * image.height > MAX_PIXELS:
+        image.close()
+        raise TryOnError(too_large)
+    return image
+
+
+def read_upright(picture: Picture, role: str = "picture") -> Image.Image:
+    """Decoded and turned as its EXIF data says, in the mode it was saved in."""
+    if isinstance(picture, Image.Image):
+        return ImageOps.exif_transpose(picture)
+    with open_image(picture, role) as image:
+        try:
+            ImageOps.exif_transpose(image, in_place=True)
+        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+            raise TryOnError(f"{describe(picture, role)} is cut off or damaged ({error}). Copy it again.") from error
+        return image
+
+
+def read_image(picture: Picture, role: str = "picture") -> Image.Image:
+    """Upright RGB, or RGBA if it has transparency. An RGB colour profile is kept in `info`, unapplied."""
+    image = read_upright(picture, role)
+    profile = profile_of(image)
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale
+        image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+    if profile and profile_space(profile) != "RGB":
+        if (image.mode, profile_space(profile)) in (("CMYK", "CMYK"), ("L", "GRAY")):
+            image = to_srgb(image, profile)
+        profile = None
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    image = image if image.mode == mode else image.convert(mode)
+    image.info = {"icc_profile": profile} if profile else {}
+    return image
+
+
+def require_writable(path: Path) -> None:
+    if path.suffix.lower() not in _WRITABLE or path.is_dir():
+        raise TryOnError(f"Cannot write {path}. Name a file that ends in one of {', '.join(_WRITABLE)}.")
+
+
+def save_image(image: Image.Image, path: str | Path) -> None:
+    """Write a whole file or none, with the image's colour profile, in the format that the name says."""
+    path = Path(path)
+    require_writable(path)
+    with replacing(path) as scratch:
+        image.save(scratch, icc_profile=profile_of(image), **_WRITABLE[path.suffix.lower()])

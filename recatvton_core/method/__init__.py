@@ -1,0 +1,1 @@
+"""The paper's equations: the canvas, the noise, and the sampling presets."""

@@ -1,0 +1,23 @@
+"""The noise rule: a picture's noise depends on its seed alone, never on its batch or device."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+
+class Noise:
+    """One CPU generator per image.
+
+    The first draw starts the person (upper half) and is the garment's noise for the whole run
+    (lower half). A stochastic sampler draws once more per step.
+    """
+
+    def __init__(self, seeds: Sequence[int], canvas_shape: Sequence[int], device: torch.device) -> None:
+        self.generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+        self.shape = (1, *canvas_shape[-3:])
+        self.device = device
+
+    def draw(self) -> Tensor:
+        noise = torch.cat([torch.randn(self.shape, generator=generator) for generator in self.generators])
+        return noise.to(self.device, non_blocking=self.device.type == "cuda")

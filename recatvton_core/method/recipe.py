@@ -1,0 +1,18 @@
+"""The two switches that separate Re-CatVTON from CatVTON when sampling."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Recipe:
+    inject: bool  # Section 4.3: rebuild the garment half from the clean garment at every step
+    garment_free: bool  # the unconditional input is Eq. 4 rather than Eq. 3
+
+    def switched(self, inject: bool | None = None, garment_free: bool | None = None) -> "Recipe":
+        return Recipe(
+            self.inject if inject is None else inject,
+            self.garment_free if garment_free is None else garment_free,
+        )
+
+
+RECIPES = {"recatvton": Recipe(inject=True, garment_free=True), "catvton": Recipe(inject=False, garment_free=False)}

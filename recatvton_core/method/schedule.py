@@ -1,0 +1,35 @@
+"""SD 1.5's noise schedule, and the timesteps that each sampler visits."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .presets import Sampling
+
+TRAIN_STEPS = 1000
+BETA_START, BETA_END = 0.00085, 0.012
+ALIGNED = (999, 850, 736, 645, 545, 455, 343, 233, 124, 24)  # Align Your Steps (Sabour et al., 2024), SD 1.5
+
+
+def alpha_bars() -> Tensor:
+    betas = torch.linspace(BETA_START**0.5, BETA_END**0.5, TRAIN_STEPS) ** 2
+    return torch.cumprod(1 - betas, dim=0)
+
+
+def timesteps(sampling: Sampling) -> list[int]:
+    """From the noisiest down, spaced as in the authors' pipeline."""
+    steps = sampling.steps
+    if sampling.sampler in ("ddim", "ddpm"):
+        return [1 + index * (TRAIN_STEPS // steps) for index in reversed(range(steps))]
+    if sampling.aligned and sampling.sampler == "dpmpp":
+        spaced = np.interp(np.linspace(0, 1, steps), np.linspace(0, 1, len(ALIGNED)), ALIGNED)
+    else:
+        spaced = np.linspace(0, TRAIN_STEPS - 1, steps + 1)[:0:-1]
+    return [int(timestep) for timestep in spaced.round()]
+
+
+def sigmas(sampling: Sampling) -> Tensor:
+    """The same schedule as noise levels, with the final one: DDIM ends at timestep 0, the others at no noise."""
+    alpha_bar = alpha_bars()
+    levels = ((1 - alpha_bar) / alpha_bar).sqrt()
+    return torch.cat([levels[timesteps(sampling)], levels[:1] if sampling.sampler == "ddim" else torch.zeros(1)])

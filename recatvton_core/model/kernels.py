@@ -1,0 +1,58 @@
+"""The UNet's inner operations in their plain form. `speed/` overrides them."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class Kernels:
+    """Every layer is called and no weight is read, so a host may cast, patch or offload inside the call.
+
+    Feature maps are [batch, channels, height, width]; tokens are [batch, tokens, channels].
+    """
+
+    def attention(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        """All are [batch, heads, tokens, head size]."""
+        return F.scaled_dot_product_attention(query, key, value)
+
+    def linear(self, layer: nn.Module, tokens: Tensor) -> Tensor:
+        return layer(tokens)
+
+    def pointwise(self, conv: nn.Module, x: Tensor) -> Tensor:
+        """A 1x1 convolution."""
+        return conv(x)
+
+    def query_key_value(self, layers: tuple[nn.Module, ...], tokens: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.linear(layer, tokens) for layer in layers)
+
+    def group_norm(self, norm: nn.Module, x: Tensor, silu: bool) -> Tensor:
+        return F.silu(norm(x)) if silu else norm(x)
+
+    def conv_shift_norm(self, conv: nn.Module, x: Tensor, shift: Tensor, norm: nn.Module) -> Tensor:
+        """Convolve, add `shift` [batch, channels], normalise, activate."""
+        return self.group_norm(norm, conv(x) + shift[:, :, None, None], silu=True)
+
+    def conv_add(self, conv: nn.Module, x: Tensor, residual: Tensor) -> Tensor:
+        return residual + conv(x)
+
+    def layer_norm(self, norm: nn.Module, tokens: Tensor) -> Tensor:
+        return norm(tokens)
+
+    def add_norms(self, tokens: Tensor, attended: Tensor, norm2: nn.Module, norm3: nn.Module) -> tuple[Tensor, Tensor]:
+        """From self-attention's output to the residual stream and the feed-forward's input.
+
+        The weights were trained with cross-attention skipped rather than removed. The skip returns
+        its input, so `norm2` still adds to the stream.
+        """
+        tokens = tokens + attended
+        tokens = tokens + norm2(tokens)
+        return tokens, norm3(tokens)
+
+    def geglu(self, projection: nn.Module, tokens: Tensor) -> Tensor:
+        value, gate = self.linear(projection, tokens).chunk(2, dim=-1)
+        return value * F.gelu(gate)
+
+    def upsample(self, conv: nn.Module, x: Tensor, size: tuple[int, ...]) -> Tensor:
+        return conv(F.interpolate(x, size=size, mode="nearest"))
+
+
+PLAIN = Kernels()

@@ -1,0 +1,1 @@
+"""Acceleration, applied to the model from outside. Nothing here changes a result beyond rounding."""

@@ -1,0 +1,75 @@
+"""The compiled path: each normalisation and its neighbours in one pass over memory. Triton caches it on disk."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from triton import cdiv, next_power_of_2
+
+from . import triton_ops as ops
+from .cuda import CudaKernels, unbiased
+
+_ROWS, _COLUMNS, _BLOCK = 32, 64, 2048
+
+
+class FusedKernels(CudaKernels):
+    def shifted_norm(self, norm: Any, x: Tensor, shift: Tensor | None, silu: bool) -> Tensor:
+        x = x.contiguous(memory_format=torch.channels_last)
+        batch, channels, height, width = x.shape
+        pixels, group = height * width, channels // norm.num_groups
+        columns = next_power_of_2(group)
+        most_parts = min(256, max(1, 4096 // columns))
+        span = _ROWS * cdiv(pixels, _ROWS * most_parts)
+        parts, blocks = cdiv(pixels, span), cdiv(channels, _COLUMNS)
+        sums = x.new_empty((batch, parts, 2, channels), dtype=torch.float32)
+        affine = x.new_empty((batch, 2, channels), dtype=torch.float32)
+        out = torch.empty_like(x)
+        shift = None if shift is None else shift.expand(batch, channels).contiguous()
+        ops.channel_sums[blocks, parts, batch](x, sums, pixels, span, channels, _ROWS, _COLUMNS)
+        ops.group_affine[norm.num_groups, batch](
+            x,
+            sums,
+            shift,
+            norm.weight,
+            norm.bias,
+            affine,
+            pixels,
+            parts,
+            norm.eps,
+            channels,
+            group,
+            most_parts,
+            columns,
+        )
+        ops.apply_affine[blocks * cdiv(pixels, _ROWS), batch](x, affine, out, pixels, channels, silu, _ROWS, _COLUMNS)
+        return out
+
+    def conv_add(self, conv: Any, x: Tensor, residual: Tensor) -> Tensor:
+        out, residual = (part.contiguous(memory_format=torch.channels_last) for part in (unbiased(conv, x), residual))
+        ops.add_bias_residual[(cdiv(out.numel(), _BLOCK),)](out, conv.bias, residual, out.numel(), out.shape[1], _BLOCK)
+        return out
+
+    def layer_norm(self, norm: Any, tokens: Tensor) -> Tensor:
+        return _layer_norms(tokens, (None, None, None), norm)
+
+    def add_norms(self, tokens: Tensor, attended: Tensor, norm2: Any, norm3: Any) -> tuple[Tensor, Tensor]:
+        attended = attended.contiguous()
+        return attended, _layer_norms(tokens, (attended, norm2.weight, norm2.bias), norm3)
+
+    def geglu(self, projection: Any, tokens: Tensor) -> Tensor:
+        both = self.linear(projection, tokens)
+        out = both.new_empty((*both.shape[:-1], both.shape[-1] // 2))
+        ops.geglu[(cdiv(out.numel(), _BLOCK),)](both, out, out.numel(), out.shape[-1], _BLOCK)
+        return out
+
+
+def _layer_norms(tokens: Tensor, skip: tuple[Tensor | None, ...], norm: Any) -> Tensor:
+    tokens = tokens.contiguous()
+    out = torch.empty_like(tokens)
+    channels = tokens.shape[-1]
+    count, columns = tokens.numel() // channels, next_power_of_2(channels)
+    rows = max(1, _BLOCK // columns)
+    ops.layer_norms[(cdiv(count, rows),)](
+        tokens, *skip, norm.weight, norm.bias, out, count, norm.eps, channels, rows, columns
+    )
+    return out

@@ -1,0 +1,1 @@
+"""Try-on without ComfyUI, on diffusers' VAE and schedulers."""

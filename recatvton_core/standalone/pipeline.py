@@ -1,0 +1,109 @@
+"""The Python API."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, overload
+
+import torch
+from PIL import Image
+from tqdm.auto import tqdm
+
+from ..batching import common_length
+from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, VAE
+from ..checkpoints.loading import open_checkpoint
+from ..checkpoints.store import Store
+from ..imaging.files import Picture
+from ..imaging.paste import paste_back as paste
+from ..method.conditioning import to_image, to_pixels
+from ..method.presets import DEFAULT_PRESET, require_seed, resolve_sampling
+from ..speed.engine import Engine
+from ..terms import Size
+from .devices import pick_device, pick_dtype
+from .generator import Generator
+from .inputs import Inputs, as_list
+from .vae import Vae
+
+Pictures = Picture | Sequence[Picture]
+
+
+class TryOn:
+    """A loaded model. Call it with a person, a garment and a mask.
+
+    >>> tryon = TryOn("DressCode-1024")
+    >>> save_image(tryon("me.jpg", "shirt.jpg", "mask.png", seed=7), "result.png")
+    """
+
+    def __init__(
+        self,
+        checkpoint: str | Path = DEFAULT_CHECKPOINT,
+        *,
+        base: str | Path | None = None,
+        vae: str | Path = VAE,
+        device: str | torch.device | None = None,
+        precision: str = "auto",
+        compile: bool = False,
+    ) -> None:
+        self.device = pick_device(device)
+        dtype = pick_dtype(precision, self.device)
+        self.checkpoint = open_checkpoint(checkpoint, base)
+        autoencoder = Vae.load(Store().locate(vae), dtype, self.device, compile)
+        self.generator = Generator(Engine(self.checkpoint.load(dtype, self.device)), autoencoder, compile)
+
+    @overload
+    def __call__(self, person: Picture, garment: Picture, mask: Picture, **options: Any) -> Image.Image: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, person: Pictures, garment: Pictures, mask: Pictures, **options: Any) -> list[Image.Image]: ...
+    def __call__(self, person: Pictures, garment: Pictures, mask: Pictures, **options: Any) -> Any:
+        """One picture for single inputs, a list if any input is a list. The options are those of `batch`."""
+        results = self.batch(as_list(person), as_list(garment), as_list(mask), **options)
+        return results if any(isinstance(each, list | tuple) for each in (person, garment, mask)) else results[0]
+
+    def batch(
+        self,
+        people: Sequence[Picture],
+        garments: Sequence[Picture],
+        masks: Sequence[Picture],
+        *,
+        category: str | None = None,
+        size: str | tuple[int, int] | None = None,
+        framing: str = "auto",
+        preset: str = DEFAULT_PRESET,
+        sampler: str | None = None,
+        steps: int | None = None,
+        guidance: float | None = None,
+        eta: float | None = None,
+        seed: int | Sequence[int] = 0,
+        inject: bool | None = None,
+        garment_free: bool | None = None,
+        paste_back: bool = True,
+        batch_size: int = 8,
+        progress: bool = True,
+    ) -> list[Image.Image]:
+        """Each list holds one item, which is shared, or one per result. None means the preset's or checkpoint's."""
+        card = self.checkpoint.card
+        sampling = resolve_sampling(preset, sampler=sampler, steps=steps, guidance=guidance, eta=eta)
+        recipe = card.switches.switched(inject, garment_free)
+        seeds = as_list(seed)
+        for each in seeds:
+            require_seed(each)
+        count = common_length(person=len(people), garment=len(garments), mask=len(masks), seed=len(seeds))
+        seeds *= count // len(seeds)
+        inputs = Inputs(people, garments, masks, Size.parse(size or card.size), framing)
+        card.warn_if_unsuited(inputs.size, category)
+
+        results = []
+        with tqdm(total=count * sampling.steps, unit="step", disable=not progress) as bar:
+            for start in range(0, count, batch_size):
+                rows = range(start, min(start + batch_size, count))
+                subjects, clothes = inputs.subjects(rows), inputs.garments(rows)
+                condition = self.generator.encode(
+                    to_pixels([subject.framed.person for subject in subjects]),
+                    to_pixels([subject.framed.mask for subject in subjects]),
+                    to_pixels(clothes),
+                )
+                condition = condition._make(part.expand(len(rows), -1, -1, -1) for part in condition)
+                latents = self.generator.sample(condition, recipe, sampling, seeds[start : rows.stop], bar.update)
+                for index, pixels in enumerate(self.generator.decode(latents)):
+                    photo, framed = subjects[index % len(subjects)]
+                    results.append(paste(photo, framed, to_image(pixels)) if paste_back else to_image(pixels))
+        return results

@@ -1,0 +1,90 @@
+"""SD 1.5's autoencoder, with pixels laid out as ComfyUI's are."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from diffusers import AutoencoderKL
+from torch import Tensor
+
+from ..batching import in_batches
+from ..checkpoints.loading import require_shapes
+from ..checkpoints.tensorfile import TensorFile
+from ..errors import TryOnError
+from ..method.canvas import LATENT_SCALE, VAE_FACTOR
+from ..method.conditioning import require_sd15_vae
+from ..speed.engine import best_kernels
+from ..speed.vae import tune_vae
+
+SD15_CONFIG: dict[str, Any] = {
+    "block_out_channels": [128, 256, 512, 512],
+    "down_block_types": ["DownEncoderBlock2D"] * 4,
+    "up_block_types": ["UpDecoderBlock2D"] * 4,
+    "layers_per_block": 2,
+}
+_OLD_ATTENTION = {".query.": ".to_q.", ".key.": ".to_k.", ".value.": ".to_v.", ".proj_attn.": ".to_out.0."}
+_BATCH_PIXELS = {"cuda": 1 << 20}  # a GPU gains from batching small pictures; a CPU only spills its cache
+
+
+class Vae:
+    def __init__(self, model: Any, compile: bool = False) -> None:
+        self.model = model.eval().requires_grad_(False)
+        self.device, self.dtype = model.device, model.dtype
+        tune_vae(model, best_kernels(self.device, compile))
+
+    @classmethod
+    def load(cls, path: Path, dtype: torch.dtype, device: torch.device, compile: bool = False) -> "Vae":
+        """From a diffusers folder, or a single file with diffusers' or the original names."""
+        file = TensorFile.open(path)
+        if "decoder.conv_in.weight" not in file.shapes:
+            raise TryOnError(f"{file.path} is not a VAE. Use sd-vae-ft-mse.")
+        with torch.device("meta"):
+            model = AutoencoderKL.from_config(file.config() or SD15_CONFIG)
+        weights = file.read({_current_name(name): name for name in file.shapes}, dtype, device)
+        try:
+            if "decoder.mid.block_1.conv1.weight" in weights and "quant_conv.weight" in weights:
+                from diffusers.loaders.single_file_utils import convert_ldm_vae_checkpoint
+
+                weights = convert_ldm_vae_checkpoint(weights, model.config)
+            found, expected = ({k: tuple(v.shape) for k, v in each.items()} for each in (weights, model.state_dict()))
+            require_shapes(found, expected, "SD 1.5's VAE")
+        except (TryOnError, KeyError) as error:
+            raise TryOnError(f"{file.path} is not an SD 1.5 VAE. Use sd-vae-ft-mse. {error}") from error
+        model.load_state_dict(weights, assign=True)
+        vae = cls(model, compile)
+        require_sd15_vae(vae.encode, str(file.path))
+        return vae
+
+    def moments(self, pixels: Tensor) -> Tensor:
+        """[batch, height, width, 3] in 0..1, to the posterior's mean and log variance [batch, 8, h, w], unscaled."""
+
+        def encode(part: Tensor) -> Tensor:
+            return self.model.encode((2 * part - 1).to(self.dtype).permute(0, 3, 1, 2)).latent_dist.parameters
+
+        return self._batched(encode, pixels, pixels.shape[1] * pixels.shape[2])
+
+    def encode(self, pixels: Tensor) -> Tensor:
+        """The posterior's mean rather than a sample of it, so that a seed repeats."""
+        return self.moments(pixels).chunk(2, dim=1)[0]
+
+    def decode(self, latents: Tensor) -> Tensor:
+        """Scaled latents to pixels in 0..1."""
+
+        def decode(part: Tensor) -> Tensor:
+            part = (part / LATENT_SCALE).to(self.dtype, memory_format=torch.channels_last)
+            return self.model.decode(part).sample.permute(0, 2, 3, 1)
+
+        return self._batched(decode, latents, latents.shape[2] * latents.shape[3] * VAE_FACTOR**2) / 2 + 0.5
+
+    @torch.no_grad()
+    def _batched(self, function: Callable[[Tensor], Tensor], inputs: Tensor, pixels: int) -> Tensor:
+        size = max(1, _BATCH_PIXELS.get(self.device.type, 1 << 15) // pixels)
+        with torch.cuda.device(self.device.index if self.device.type == "cuda" else -1):
+            return torch.cat(in_batches(len(inputs), size, lambda rows: function(inputs[rows].to(self.device)).float()))
+
+
+def _current_name(name: str) -> str:
+    for old, new in _OLD_ATTENTION.items():
+        name = name.replace(old, new)
+    return name

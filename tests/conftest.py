@@ -1,0 +1,32 @@
+import os
+
+import pytest
+import torch
+from hypothesis import settings
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+            item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU"))
+
+
+@pytest.fixture(scope="session")
+def vae_path():
+    """The real VAE, downloaded once."""
+    from recatvton_core.checkpoints.store import Store
+
+    return Store().locate("sd-vae-ft-mse")
+
+
+@pytest.fixture(scope="session")
+def small():
+    """The conformance UNet and the real VAE, behind the Python API."""
+    from recatvton_core import TryOn
+    from support.models import SMALL
+
+    return TryOn(SMALL, device="cpu", precision="fp32")

@@ -1,0 +1,169 @@
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageFilter, ImageOps
+from scipy import ndimage
+
+from recatvton_core import TryOnError
+from recatvton_core.imaging.files import read_image
+from recatvton_core.imaging.framing import frame_person
+from recatvton_core.imaging.garment import frame_garment
+from recatvton_core.imaging.paste import paste_back
+from recatvton_core.terms import Size
+from support import pictures
+from support.pictures import gap, levels
+
+SIZE = Size(96, 128)
+
+
+@st.composite
+def scenes(draw):
+    size = (draw(st.integers(120, 900)), draw(st.integers(120, 900)))
+    width, height = draw(st.floats(0.1, 1)), draw(st.floats(0.1, 1))
+    left, top = draw(st.floats(0, 1)) * (1 - width), draw(st.floats(0, 1)) * (1 - height)
+    model = Size(8 * draw(st.integers(10, 30)), 8 * draw(st.integers(10, 30)))
+    return pictures.photo(size), pictures.mask(size, (left, top, left + width, top + height)), model
+
+
+@given(scenes())
+def test_the_window_holds_the_mask_unstretched(scene):
+    photo, mask, size = scene
+    framed = frame_person(photo, mask, size)
+    window, (left, top, right, bottom) = framed.window, mask.getbbox()
+    assert framed.person.size == framed.mask.size == size
+    assert window.left <= left and window.top <= top and window.right >= right and window.bottom >= bottom
+    assert abs(window.size[0] - window.size[1] * size.width / size.height) <= 0.5 + size.width / size.height
+    rows, columns = np.nonzero(levels(framed.mask))  # padding is never inpainted
+    x, y = (
+        window.left + (columns + 0.5) * window.size[0] / size.width,
+        window.top + (rows + 0.5) * window.size[1] / size.height,
+    )
+    assert x.min() >= 0 and x.max() <= photo.width and y.min() >= 0 and y.max() <= photo.height
+
+
+@given(scenes(), st.sampled_from(["auto", "whole"]))
+def test_only_the_blend_changes_and_the_old_clothes_are_gone(scene, framing):
+    photo, mask, size = scene
+    framed = frame_person(photo, mask, size, framing)
+    green = Image.new("RGB", size, (0, 255, 0))
+    result = paste_back(photo, framed, green)
+    assert result.size == photo.size
+    pixel = max(framed.window.size[0] / size.width, framed.window.size[1] / size.height)
+    distance = ndimage.distance_transform_edt(levels(mask) == 0)
+    assert not gap(result, photo)[distance > 6 * pixel + 2].any()
+    assert np.median(np.abs(levels(result) - (0, 255, 0))[distance == 0]) <= 12
+
+
+@pytest.mark.parametrize("size", [(1001, 777), (540, 960), (333, 1001)])
+@pytest.mark.parametrize("box", [(0.3, 0.3, 0.7, 0.7), (0, 0, 0.2, 0.15), (0.1, 0, 1, 1)])
+def test_a_round_trip_does_not_shift(size, box):
+    x, y = np.meshgrid(np.arange(size[0]), np.arange(size[1]))
+    waves = np.stack([128 + 100 * np.sin(x / 12), 128 + 100 * np.sin(y / 12), 0 * x + 128], axis=2)
+    photo, mask = Image.fromarray(waves.round().astype(np.uint8)), pictures.mask(size, box)
+    framed = frame_person(photo, mask, Size(384, 512))
+    # A shift of one pixel would give 5.3 on average.
+    assert gap(paste_back(photo, framed, framed.person), photo)[levels(mask) > 0][:, :2].mean() < 0.6
+
+
+@pytest.mark.parametrize("size", [(4032, 3024), (6000, 8000)])
+def test_large_photos(size):
+    photo = pictures.photo((size[0] // 8, size[1] // 8)).resize(size, Image.Resampling.NEAREST)
+    framed = frame_person(photo, pictures.mask(size, (0.8, 0.5, 1, 0.7)), SIZE)
+    result = paste_back(photo, framed, Image.new("RGB", SIZE))
+    assert framed.person.size == SIZE and result.size == size
+    assert gap(result.crop((0, 0, 2000, 1000)), photo.crop((0, 0, 2000, 1000))).max() == 0
+    assert max(result.getpixel((size[0] * 9 // 10, size[1] * 6 // 10))) == 0
+
+
+def test_colour_drift_leaves_no_seam():
+    photo, mask = Image.new("RGB", (384, 512), (120, 120, 120)), pictures.mask((384, 512))
+    framed = frame_person(photo, mask, Size(384, 512))
+    row = levels(paste_back(photo, framed, Image.new("RGB", (384, 512), (130, 130, 130))))[256, :, 0]
+    assert row[96] <= 121 and row[192] == 130 and np.abs(np.diff(row)).max() <= 2
+
+
+def test_whole_is_the_benchmarks_lanczos():
+    photo = pictures.photo((200, 256))
+    assert (
+        gap(
+            frame_person(photo, pictures.mask(photo.size), SIZE, "whole").person, photo.resize(SIZE, Image.LANCZOS)
+        ).max()
+        == 0
+    )
+
+
+def jpeg(image):
+    image.save(buffer := io.BytesIO(), "JPEG", quality=60)
+    return Image.open(buffer)
+
+
+def speckled(image):
+    flips = np.random.default_rng(0).random((image.height, image.width)) < 0.002
+    return Image.fromarray(np.where(flips, 255 - np.asarray(image), np.asarray(image)))
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda mask: mask.filter(ImageFilter.GaussianBlur(1.5)),
+        speckled,
+        jpeg,
+        lambda mask: mask.convert("RGB"),
+        lambda mask: mask.convert("1"),
+        lambda mask: mask.point(lambda level: level // 255),
+        lambda mask: mask.resize((384, 512), Image.Resampling.NEAREST),
+        lambda mask: Image.merge("RGBA", [Image.new("L", mask.size, 255)] * 3 + [mask]),
+    ],
+    ids=["soft", "speckled", "jpeg", "rgb", "1-bit", "0-1", "half-size", "white-on-clear"],
+)
+def test_masks_as_users_save_them(saved):
+    photo, clean = pictures.photo((768, 1024)), pictures.mask((768, 1024), (0.375, 0.25, 0.625, 0.5))
+    expected, found = (frame_person(photo, read_image(mask), SIZE) for mask in (clean, saved(clean)))
+    assert found.window == expected.window
+    assert (gap(found.mask, expected.mask) > 0).sum() <= 4
+
+
+def test_masks_that_cannot_be_right(caplog):
+    photo = pictures.photo()
+    dot = Image.new("L", photo.size)
+    dot.putpixel((5, 5), 255)
+    for mask, message in (
+        (Image.new("L", photo.size), "empty"),
+        (Image.new("L", (64, 64)), "empty"),
+        (dot, "empty"),
+        (pictures.mask((128, 96)), "128x96 but the photo is 96x128"),
+        (photo, "like a photo"),
+    ):
+        with pytest.raises(TryOnError, match=message):
+            frame_person(photo, mask, SIZE)
+    frame_person(photo, pictures.mask(box=(0, 0.05, 1, 1)), SIZE)
+    assert "inverted" in caplog.text
+
+
+def palette(image):
+    image.quantize(8).save(buffer := io.BytesIO(), "PNG")
+    return Image.open(buffer)
+
+
+@pytest.mark.parametrize(
+    "garment",
+    [
+        pictures.cutout(),
+        pictures.cutout(hidden=(0, 255, 0)),
+        palette(pictures.cutout(hidden=(0, 255, 0))),
+        ImageOps.expand(pictures.garment(), (300, 20, 50, 200), "white"),
+        pictures.garment(ground=(40, 120, 200)),
+    ],
+    ids=["transparent", "junk-under-alpha", "palette", "margins", "coloured-ground"],
+)
+def test_garments_as_users_save_them(garment):
+    assert gap(frame_garment(read_image(garment), SIZE), frame_garment(pictures.garment(), SIZE)).max() == 0
+
+
+def test_cloth_that_fills_the_frame_is_not_taken_for_a_ground():
+    cloth = Image.new("RGB", SIZE, (20, 40, 160))
+    cloth.paste((255, 255, 0), (40, 50, 55, 65))
+    assert gap(frame_garment(cloth, SIZE), cloth).max() == 0

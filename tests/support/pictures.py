@@ -1,0 +1,63 @@
+"""Made-up photos whose every pixel is known."""
+
+import struct
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+
+def photo(size=(96, 128), seed=0):
+    """Smooth random colours."""
+    coarse = np.random.default_rng(seed).integers(30, 226, (8, 6, 3), dtype=np.uint8)
+    return Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
+
+
+def mask(size=(96, 128), box=(0.25, 0.25, 0.75, 0.75)):
+    image = Image.new("L", size)
+    left, top, right, bottom = (round(edge * side) for edge, side in zip(box, size * 2, strict=True))
+    image.paste(255, (left, top, right, bottom))
+    return image
+
+
+def cutout(size=(96, 128), colour=(200, 30, 60), hidden=(0, 0, 0)):
+    """A T shape on transparency."""
+    image = Image.new("RGBA", size, (*hidden, 0))
+    draw = ImageDraw.Draw(image)
+    for box in ((0.1, 0.15, 0.9, 0.4), (0.3, 0.15, 0.7, 0.85)):
+        draw.rectangle([round(edge * side) for edge, side in zip(box, size * 2, strict=True)], fill=(*colour, 255))
+    return image
+
+
+def garment(size=(96, 128), colour=(200, 30, 60), ground="white"):
+    return Image.alpha_composite(Image.new("RGBA", size, ground), cutout(size, colour)).convert("RGB")
+
+
+def levels(image):
+    return np.asarray(image, dtype=np.int16)
+
+
+def gap(first, second):
+    return np.abs(levels(first) - levels(second))
+
+
+def save_trio(folder, size=(96, 128)):
+    paths = [folder / name for name in ("person.png", "garment.png", "mask.png")]
+    for image, path in zip((photo(size), garment(), mask(size)), paths, strict=True):
+        image.save(path)
+    return paths
+
+
+def display_p3():
+    """LittleCMS's sRGB profile with Display P3's primaries: the two share their transfer curve."""
+    from PIL import ImageCms
+
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    primaries = {
+        b"rXYZ": (0.5151, 0.2412, -0.0011),
+        b"gXYZ": (0.2920, 0.6922, 0.0419),
+        b"bXYZ": (0.1571, 0.0666, 0.7841),
+    }
+    for tag, xyz in primaries.items():
+        (offset,) = struct.unpack_from(">I", profile, profile.index(tag) + 4)
+        struct.pack_into(">3i", profile, offset + 8, *(round(value * 65536) for value in xyz))
+    return bytes(profile)

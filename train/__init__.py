@@ -1,0 +1,1 @@
+"""The trainer. Installed as `recatvton_train`."""
