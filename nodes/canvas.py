@@ -1,0 +1,179 @@
+"""The nodes that build the canvas and take it apart again."""
+
+from typing import Any, NamedTuple
+
+import torch
+from comfy_api.latest import io
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from ..recatvton_core.batching import common_length
+from ..recatvton_core.errors import TryOnError
+from ..recatvton_core.imaging.framing import Framed, frame_person
+from ..recatvton_core.imaging.garment import frame_garment
+from ..recatvton_core.imaging.masks import require_same_aspect
+from ..recatvton_core.imaging.paste import make_patch
+from ..recatvton_core.method.canvas import split, stack
+from ..recatvton_core.method.conditioning import encode_condition, require_finite, to_pixels
+from ..recatvton_core.terms import FRAMINGS, MAX_SIDE, Size
+from .common import MENU, is_placeholder, mask_rows, photo, picture, require_canvas
+from .encoder import encoder_for
+from .model import CONDITION, require_try_on_model
+
+PlacementSocket = io.Custom("RECAT_PLACEMENT")
+
+
+class Placement(NamedTuple):
+    photos: Tensor  # the IMAGE as it came in
+    frames: list[Framed]
+
+
+class GarmentConcatEncode(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        side = {"default": 0, "min": 0, "max": MAX_SIDE, "step": 8, "optional": True}
+        return io.Schema(
+            node_id="GarmentConcatEncode",
+            display_name="Encode Person and Garment",
+            category=MENU,
+            description="Frames and encodes the person and the garment. Batches pair up, and a single image is shared.",
+            inputs=[
+                io.Model.Input("model", tooltip="From ReCatLoader."),
+                io.Vae.Input("vae", tooltip="From ReCatLoader."),
+                io.Image.Input("person", tooltip="The photo, at any size."),
+                io.Mask.Input("mask", tooltip="White where the clothes change. Cover the old garment generously."),
+                io.Image.Input("garment", tooltip="A product photo: flat, or on a ghost mannequin."),
+                io.Mask.Input(
+                    "garment_mask", optional=True, tooltip="Load Image's MASK: white where it is transparent."
+                ),
+                io.Int.Input("width", tooltip="The model's working width. 0 is the checkpoint's own.", **side),
+                io.Int.Input("height", tooltip="The model's working height. 0 is the checkpoint's own.", **side),
+                io.Combo.Input(
+                    "framing",
+                    options=list(FRAMINGS),
+                    optional=True,
+                    tooltip="auto crops around the mask and trims the garment. whole stretches the pictures as they are.",
+                ),
+                io.Boolean.Input(
+                    "start_from_person",
+                    default=False,
+                    optional=True,
+                    tooltip="Put the photo in the latent, for a stock sampler with denoise below 1.",
+                ),
+            ],
+            outputs=[
+                io.Conditioning.Output("positive", display_name="positive", tooltip="With the garment."),
+                io.Conditioning.Output("negative", display_name="negative", tooltip="Without the garment."),
+                io.Latent.Output("latent", display_name="latent", tooltip="The canvas: person above garment."),
+                PlacementSocket.Output("placement", display_name="placement", tooltip="For ReCatPasteBack."),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        model: Any,
+        vae: Any,
+        person: Tensor,
+        mask: Tensor,
+        garment: Tensor,
+        garment_mask: Tensor | None = None,
+        width: int = 0,
+        height: int = 0,
+        framing: str = "auto",
+        start_from_person: bool = False,
+    ) -> io.NodeOutput:
+        network = require_try_on_model(model)
+        card = network.card
+        size = Size.parse((width or card.size.width, height or card.size.height))
+        card.warn_if_unsuited(size, getattr(mask, "recat_category", None))
+        if is_placeholder(mask):
+            raise TryOnError(
+                "The mask is empty. Right-click the person's Load Image node, choose 'Open in MaskEditor', "
+                "paint over the clothes and save."
+            )
+        mask, cutouts = mask_rows(mask), None if garment_mask is None else mask_rows(garment_mask)
+        lengths = {"person": len(person), "mask": len(mask), "garment": len(garment)}
+        common_length(**lengths, **({} if cutouts is None else {"garment_mask": len(cutouts)}))
+
+        frames = [
+            frame_person(photo(person[row % len(person)]), picture(mask[row % len(mask)]), size, framing)
+            for row in range(max(len(person), len(mask)))
+        ]
+        garments = [
+            frame_garment(_cut_out(garment[row % len(garment)], cutouts, row), size, framing)
+            for row in range(len(garment) if cutouts is None else max(len(garment), len(cutouts)))
+        ]
+        encode, people = encoder_for(vae), to_pixels([frame.person for frame in frames])
+        condition = encode_condition(encode, people, to_pixels([frame.mask for frame in frames]), to_pixels(garments))
+
+        # The host adds the latent to the noise even at denoise 1, so what is to be generated must be zeros.
+        clean, blank = network.process_latent_out(condition.garment), torch.zeros_like(condition.garment)
+        if start_from_person:
+            canvas = stack(encode(people).expand_as(clean), clean)
+        else:
+            canvas = stack(blank, clean if card.switches.inject else blank)
+        # The tensor is the keep flag, so the stock ConditioningZeroOut turns the positive into the negative.
+        positive, negative = ([[torch.full((1, 1, 1), keep), {CONDITION: condition}]] for keep in (1.0, 0.0))
+        return io.NodeOutput(positive, negative, {"samples": canvas}, Placement(person, frames))
+
+
+def _cut_out(pixels: Tensor, cutouts: Tensor | None, row: int) -> Image.Image:
+    image = photo(pixels)
+    if cutouts is not None and cutouts[row % len(cutouts)].any():
+        alpha = ImageOps.invert(picture(cutouts[row % len(cutouts)]))
+        require_same_aspect(alpha.size, image.size, "garment_mask")
+        if alpha.getbbox() is None:
+            raise TryOnError("garment_mask hides the whole garment. It must be white only where there is no garment.")
+        image.putalpha(alpha.resize(image.size))
+    return image
+
+
+class LatentSplit(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="LatentSplit",
+            display_name="Split Canvas",
+            category=MENU,
+            description="Splits a sampled canvas, so that only the person needs decoding.",
+            inputs=[io.Latent.Input("latent", tooltip="The canvas from the sampler.")],
+            outputs=[
+                io.Latent.Output("person", display_name="person", tooltip="The upper half. Decode this."),
+                io.Latent.Output("garment", display_name="garment", tooltip="The lower half."),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, latent: dict[str, Any]) -> io.NodeOutput:
+        require_canvas(latent["samples"])
+        return io.NodeOutput(*({"samples": half.contiguous()} for half in split(latent["samples"])))
+
+
+class ReCatPasteBack(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="ReCatPasteBack",
+            display_name="Paste Back",
+            category=MENU,
+            description="Blends the new clothes into the original photo. Every other pixel, the face too, is untouched.",
+            inputs=[
+                io.Image.Input("image", tooltip="The decoded person. It may be upscaled first."),
+                PlacementSocket.Input("placement", tooltip="From GarmentConcatEncode."),
+            ],
+            outputs=[io.Image.Output(tooltip="The photo at its own size.")],
+        )
+
+    @classmethod
+    def execute(cls, image: Tensor, placement: Placement) -> io.NodeOutput:
+        photos, frames = placement
+        count = common_length(image=len(image), placement=len(frames))
+        require_finite(image)
+        results = photos.expand(count, -1, -1, max(3, photos.shape[3])).clone()
+        for row, result in enumerate(results):
+            box, pixels, alpha = make_patch(frames[row % len(frames)], photo(image[row % len(image)]).convert("RGB"))
+            under = result[box.top : box.bottom, box.left : box.right]
+            new = to_pixels([pixels.convert("RGBA") if under.shape[2] == 4 else pixels])[0]
+            under.lerp_(new.to(under), to_pixels([alpha])[0, ..., None].to(under))
+        return io.NodeOutput(results)

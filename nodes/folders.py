@@ -1,0 +1,46 @@
+"""The host's model folders, as a place to find and download weights."""
+
+from pathlib import Path
+
+import comfy.model_management
+import comfy.utils
+import folder_paths
+
+from ..recatvton_core.checkpoints.store import Store
+from ..recatvton_core.errors import TryOnError
+
+OURS = "recatvton"
+MODEL_FOLDERS = (OURS, "diffusion_models", "checkpoints")
+
+
+def register_folder() -> None:
+    folder_paths.add_model_folder_path(OURS, str(Path(folder_paths.models_dir) / OURS))
+    paths, _ = folder_paths.folder_names_and_paths[OURS]
+    folder_paths.folder_names_and_paths[OURS] = (paths, {".safetensors"})
+
+
+def list_files(folders: tuple[str, ...]) -> list[str]:
+    names = (name for folder in folders for name in folder_paths.get_filename_list(folder))
+    return list(dict.fromkeys(name for name in names if name.endswith((".safetensors", ".sft"))))
+
+
+def resolve(choice: str, names: list[str], folders: tuple[str, ...]) -> str | Path:
+    """A name in the catalogue as it is, or a listed file's path. Older hosts pass on any text unchecked."""
+    if choice in names:
+        return choice
+    for folder in folders:
+        if choice in folder_paths.get_filename_list(folder):
+            return Path(folder_paths.get_full_path(folder, choice))
+    places = ", ".join(f"models/{folder}" for folder in folders)
+    raise TryOnError(f"{choice!r} is neither a file in {places} nor one of: {', '.join(names)}.")
+
+
+def store() -> Store:
+    """Downloads to models/recatvton, with the node's progress bar and the host's cancel."""
+    bar = comfy.utils.ProgressBar(1)
+
+    def progress(done: int, total: int) -> None:
+        comfy.model_management.throw_exception_if_processing_interrupted()
+        bar.update_absolute(done, total)
+
+    return Store([Path(folder) for folder in folder_paths.get_folder_paths(OURS)], progress)

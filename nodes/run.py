@@ -1,0 +1,88 @@
+"""What happens around every sampling run of our model, whichever sampler node started it."""
+
+from typing import Any
+
+import comfy.conds
+import comfy.ldm.modules.attention as host_attention
+import torch
+from comfy.cli_args import args
+from torch import Tensor, nn
+
+from ..recatvton_core.errors import TryOnError
+from ..recatvton_core.method.canvas import split
+from ..recatvton_core.method.conditioning import require_finite
+from ..recatvton_core.speed.engine import Attention, is_nvidia
+from .model import RECIPE, TryOnModel
+
+_LOWEST_FRESH_SIGMA = 2.0  # a run that starts below this noise level must start from a picture
+
+
+def around_sampling(
+    executor: Any,
+    guider: Any,
+    sigmas: Tensor,
+    extra_args: Any,
+    callback: Any,
+    noise: Tensor,
+    latent: Tensor,
+    *rest: Any,
+) -> Tensor:
+    """A SAMPLER_SAMPLE wrapper: the weights are loaded and patched by now."""
+    model: TryOnModel = guider.inner_model
+    conds = [cond for sign in guider.conds.values() for cond in sign or ()]
+    options = extra_args["model_options"].get("transformer_options", {})
+    _refuse_unsupported(model, conds, options)
+
+    if not noise.any():  # a later stage of a split run: the garment's noise is in the latent that it was handed
+        for cond in conds:
+            known = cond["model_conds"]
+            garment = known["recat_garment"].process_cond(len(latent)).cond
+            known["recat_noise"] = comfy.conds.CONDRegular((split(latent)[1] - garment) / sigmas[0])
+    elif sigmas[0] < _LOWEST_FRESH_SIGMA and RECIPE not in conds[0] and not split(latent)[0].any():
+        raise TryOnError(
+            "A low denoise needs a picture to start from. Turn on start_from_person in GarmentConcatEncode."
+        )
+
+    layers = [layer for layer in model.diffusion_model.modules() if hasattr(layer, "comfy_cast_weights")]
+    resident = not any("hooks" in cond for cond in conds) and all(_is_resident(layer, noise.device) for layer in layers)
+    direct = model.manual_cast_dtype is None and all(layer.weight.dtype == model.get_dtype() for layer in layers)
+    model.engine.prepare(noise.device, model.use_compiler, resident, direct, _attention(noise.device))
+
+    samples = executor(guider, sigmas, extra_args, callback, noise, latent, *rest)
+    require_finite(samples)
+    return samples
+
+
+def _refuse_unsupported(model: TryOnModel, conds: list[dict[str, Any]], options: dict[str, Any]) -> None:
+    """Our UNet has none of these hooks. Ignoring them would give a picture that the user did not ask for."""
+    found = [name for name, key in (("ControlNet", "control"), ("GLIGEN", "gligen")) if any(key in c for c in conds)]
+    found += [name for kind in ("patches", "patches_replace") for name, patch in options.get(kind, {}).items() if patch]
+    found += ["a diffusion_model wrapper (such as EasyCache)"] * bool(
+        options.get("wrappers", {}).get("diffusion_model")
+    )
+    found += ["a replaced diffusion_model"] * (model.diffusion_model is not model.engine.unet)
+    if found:
+        raise TryOnError(f"A try-on model does not support {', '.join(found)}. Remove the node that adds it.")
+
+
+def _is_resident(layer: nn.Module, device: torch.device) -> bool:
+    """Neither offloaded, nor patched on the fly, nor wrapped."""
+    wrapped = layer.weight_function or layer.bias_function or layer._forward_hooks or "forward" in vars(layer)
+    return not wrapped and layer.weight.device == device
+
+
+def _attention(device: torch.device) -> Attention | None:
+    """Ours where it is faster than the host's default. Otherwise, or if the user chose one, the host's."""
+    if device.type == "cpu":
+        ours = not (args.use_split_cross_attention or args.use_quad_cross_attention)
+    else:
+        ours = is_nvidia(device) and host_attention.optimized_attention is host_attention.attention_pytorch
+    return None if ours else _through_host
+
+
+def _through_host(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    heads = query.shape[1]
+    merged = host_attention.optimized_attention(
+        *(part.transpose(1, 2).flatten(2) for part in (query, key, value)), heads
+    )
+    return merged.unflatten(2, (heads, -1)).transpose(1, 2)

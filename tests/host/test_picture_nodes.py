@@ -1,0 +1,105 @@
+import pytest
+import torch
+from PIL import Image, ImageOps
+from safetensors.torch import load_file, save_file
+
+from support import pictures
+from support.graphs import latents, try_on, with_pictures
+from support.host import HostError, node
+from support.models import error, narrow_unet, save_catvton, single_file_weights
+from support.pictures import gap
+
+NODES = ("ReCatLoader", "GarmentConcatEncode", "ReCatSampler", "LatentSplit", "ReCatPasteBack")
+
+
+@pytest.mark.parametrize("name", NODES)
+def test_every_socket_has_a_tooltip_and_every_node_a_help_page(host, name):
+    from support.host import PACK
+
+    info = host.call(f"/object_info/{name}")[name]
+    assert all(
+        spec[1]["tooltip"] for group in ("required", "optional") for spec in info["input"].get(group, {}).values()
+    )
+    assert all(info["output_tooltips"])
+    page = host.fetch(f"/extensions/{PACK}/docs/{name}.md").decode()
+    assert all(f"`{socket}`" in page for group in ("required", "optional") for socket in info["input"].get(group, {}))
+
+
+def test_the_picture_is_the_standalone_one(host, small):
+    (found,) = host.images(host.run(with_pictures(try_on(steps=3)))["save"])
+    paths = [host.folder / "input" / f"{name}.png" for name in ("person", "garment", "mask")]
+    assert gap(found, small(*paths, size="48x64", steps=3, seed=7, progress=False)).max() <= 2
+    assert gap(found, Image.open(paths[0]))[:30].max() == 0
+
+
+def test_a_painted_mask_and_a_transparent_garment(host):
+    painted = pictures.photo((150, 190))
+    painted.putalpha(ImageOps.invert(pictures.mask((150, 190))))
+    graph = try_on(steps=2)
+    expected = latents(host, graph)
+    graph["person"]["inputs"]["image"] = host.put("painted.png", painted)
+    graph["garment"]["inputs"]["image"] = host.put("cutout.png", pictures.cutout(hidden=(0, 255, 0)))
+    graph["encode"]["inputs"]["mask"] = ["person", 1]
+    assert error(latents(host, graph), expected) < 1e-6
+
+
+def test_batches_pair_up_or_are_refused(host):
+    graph = with_pictures(try_on(steps=1))
+    for name in ("person", "garment"):
+        graph[f"{name}s"] = node("RepeatImageBatch", image=[name, 0], amount=3)
+        graph["encode"]["inputs"][name] = [f"{name}s", 0]
+    assert [image.size for image in host.images(host.run(graph)["save"])] == [(150, 190)] * 3
+    graph["garments"]["inputs"]["amount"] = 5
+    with pytest.raises(HostError, match="person: 3, mask: 1, garment: 5"):
+        host.run(graph)
+
+
+@pytest.mark.parametrize(
+    ("target", "change", "message"),
+    [
+        ("encode", {"mask": ["person", 1]}, "MaskEditor"),
+        ("encode", {"mask": ["wide", 0]}, "190x150 but the photo is 150x190"),
+        ("encode", {"width": 50}, "multiple of 8"),
+        ("encode", {"framing": "tight"}, "tight"),
+        ("model", {"checkpoint": "../../host.db"}, "host.db"),
+        ("sample", {"preset": "best"}, "best"),
+        ("sample", {"latent": ["empty", 0]}, "same GarmentConcatEncode"),
+        ("decode", {"samples": ["sample", 0]}, "LatentSplit"),
+    ],
+)
+def test_mistakes_are_named(host, target, change, message):
+    graph = with_pictures(try_on(steps=1))
+    graph["wide"] = node("LoadImageMask", image=host.put("wide.png", pictures.mask((190, 150))), channel="red")
+    graph["empty"] = node("EmptyLatentImage", width=64, height=64, batch_size=1)
+    graph[target]["inputs"] |= change
+    with pytest.raises(HostError, match=message):
+        host.run(graph)
+
+
+def test_a_vae_of_another_latent_space_is_refused(host, vae_path):
+    weights = load_file(vae_path)
+    (host.folder / "models/vae").mkdir(exist_ok=True)
+    save_file(
+        weights | {"quant_conv.weight": -weights["quant_conv.weight"]}, host.folder / "models/vae/other.safetensors"
+    )
+    graph = try_on(steps=1)
+    graph["load"]["inputs"]["vae"] = "other.safetensors"
+    with pytest.raises(HostError, match="not an SD 1.5 VAE"):
+        host.run(graph)
+
+
+def test_a_missing_release_is_named_with_its_url_and_folder(host):
+    with pytest.raises(HostError, match=r"levinna/DeCo-VTON/resolve/main/VITON-HD-512.*models.recatvton.VITON-HD-512"):
+        host.run(try_on() | {"model": node("ReCatLoader", checkpoint="VITON-HD-512")})
+
+
+def test_catvton_over_a_single_file_base(host):
+    save_file(single_file_weights(narrow_unet(0)), host.folder / "models/checkpoints/inpaint.safetensors")
+    save_catvton(narrow_unet(1), host.folder / "models/recatvton/cat")
+    (name,) = (name for name in host.call("/models/recatvton") if name.startswith("cat"))
+    graph = try_on(steps=2) | {"model": node("ReCatLoader", checkpoint=name, base="inpaint.safetensors")}
+    by_default = latents(host, graph)
+    graph["sample"]["inputs"] |= {"gt_injection": "off", "garment_free_cfg": "off"}
+    assert torch.equal(latents(host, graph), by_default)
+    with pytest.raises(HostError, match="not trained for try-on"):
+        host.run(try_on() | {"model": node("ReCatLoader", checkpoint="inpaint.safetensors")})
