@@ -1,4 +1,4 @@
-"""Whole files or none."""
+"""Whole files or none, and one writer at a time."""
 
 import os
 import uuid
@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-PARTIAL_GLOB = ".*.partial"
+from .errors import TryOnError
+
+_PARTIAL_GLOB = ".*.partial"
 
 
 @contextmanager
@@ -15,7 +17,10 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
+        scratch.touch()
+        permissions = scratch.stat().st_mode
         yield scratch
+        scratch.chmod(permissions)  # safetensors makes its files private, which hides them from a server's user
         with scratch.open("r+b") as written:  # Windows flushes only handles that may write
             os.fsync(written.fileno())
         os.replace(scratch, path)
@@ -26,3 +31,22 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def sole_user(folder: Path) -> Iterator[None]:
+    """Keep a second run out of a folder. The system frees the lock if this process is killed."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout as error:
+        raise TryOnError(f"Another run is using {folder}. Wait for it, or choose another folder.") from error
+    try:
+        for leftover in folder.glob(_PARTIAL_GLOB):
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()

@@ -16,9 +16,9 @@ Encoder = Callable[[Tensor], Tensor]  # pixels [batch, height, width, 3] in 0..1
 GREY_LATENT = (0.82, -0.69, 0.64, 0.14)
 
 
-def to_pixels(images: Sequence[Image.Image]) -> Tensor:
+def to_pixels(images: Sequence[Image.Image], device: torch.device | None = None) -> Tensor:
     """RGB pictures as [batch, height, width, 3] in 0..1, or grey ones as [batch, height, width]."""
-    return torch.from_numpy(np.stack([np.asarray(image) for image in images])).float().div_(255)
+    return torch.from_numpy(np.stack([np.asarray(image) for image in images])).to(device).float().div_(255)
 
 
 def to_image(pixels: Tensor) -> Image.Image:

@@ -1,5 +1,7 @@
 """The UNet's inner operations in their plain form. `speed/` overrides them."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -9,6 +11,10 @@ class Kernels:
 
     Feature maps are [batch, channels, height, width]; tokens are [batch, tokens, channels].
     """
+
+    def running(self) -> AbstractContextManager[None]:
+        """Entered around each pass through the UNet."""
+        return nullcontext()
 
     def attention(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """All are [batch, heads, tokens, head size]."""

@@ -5,15 +5,20 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.linalg import vector_norm
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from ..model.kernels import Kernels
 from ..model.layers import SelfAttention
 from .direct import DirectKernels
 
 _CUDNN_FIRST = [SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+_WIDEST_FOLD = 640  # folding the wider upsamplers too would cost 100 MB for under 1% of a step
 
 
 class CudaKernels(DirectKernels):
+    smallest_own_norm = 1_500_000  # elements; below this, our many small launches cost more than they save
+
     def adopt(self, model: nn.Module) -> None:
         """Also lay each query, key and value weight end to end. They stay three parameters, so LoRAs still apply."""
         super().adopt(model)
@@ -35,28 +40,38 @@ class CudaKernels(DirectKernels):
         with sdpa_kernel(_CUDNN_FIRST, set_priority=True):
             return super().attention(query, key, value)
 
+    def geglu(self, projection: Any, tokens: Tensor) -> Tensor:
+        """Two products, so that the halves are dense and the steps after them are vectorised."""
+        weights, biases = projection.weight.chunk(2), projection.bias.chunk(2)
+        return F.gelu(F.linear(tokens, weights[1], biases[1])).mul_(F.linear(tokens, weights[0], biases[0]))
+
+    def upsample(self, conv: Any, x: Tensor, size: tuple[int, ...]) -> Tensor:
+        if conv.in_channels > _WIDEST_FOLD:
+            return Kernels.upsample(self, conv, x, size)
+        return super().upsample(conv, x, size)
+
     def group_norm(self, norm: Any, x: Tensor, silu: bool) -> Tensor:
-        return self.shifted_norm(norm, x, None, silu)
-
-    def conv_shift_norm(self, conv: Any, x: Tensor, shift: Tensor, norm: nn.Module) -> Tensor:
-        """The bias and the shift are constant per channel, so they only move the statistics: no pass adds them."""
-        return self.shifted_norm(norm, unbiased(conv, x), shift + conv.bias, silu=True)
-
-    def shifted_norm(self, norm: Any, x: Tensor, shift: Tensor | None, silu: bool) -> Tensor:
-        """PyTorch's GroupNorm transposes channels-last input there and back. This one does not."""
-        batch, groups = len(x), norm.num_groups
-        variance, mean = torch.var_mean(x, dim=(2, 3), correction=0)
-        mean = mean.float() if shift is None else mean.float() + shift
-        between, centre = torch.var_mean(mean.view(batch, groups, -1), dim=2, correction=0, keepdim=True)
-        within = variance.view(batch, groups, -1).mean(dim=2, keepdim=True, dtype=torch.float32)
-        scale = (between + within + norm.eps).rsqrt() * norm.weight.view(groups, -1)
-        moved = -centre if shift is None else shift.view(-1, *scale.shape[1:]) - centre
-        offset = torch.addcmul(norm.bias.view(groups, -1), moved, scale)
+        """PyTorch's own transposes channels-last input there and back, and gives each group only one thread block."""
+        batch, channels, height, width = x.shape
+        if x.numel() < self.smallest_own_norm:
+            return super().group_norm(norm, x, silu)
+        by_group = (batch, height, norm.num_groups, -1)
+        count = height * width * channels // norm.num_groups
+        rows = x.permute(0, 2, 3, 1)  # summing row by row first keeps the whole GPU busy
+        mean = rows.sum(2, dtype=torch.float32).reshape(by_group).sum((1, 3)) / count
+        length = vector_norm(vector_norm(rows, dim=2, dtype=torch.float32).reshape(by_group), dim=(1, 3))
+        variance = torch.addcmul(norm.eps - mean * mean, length, length, value=1 / count).clamp_(min=norm.eps)
+        scale = variance.rsqrt_()[..., None] * norm.weight.view(norm.num_groups, -1)
+        offset = torch.addcmul(norm.bias.view(norm.num_groups, -1), mean[..., None], scale, value=-1)
         out = torch.addcmul(offset.view(batch, -1, 1, 1).to(x.dtype), x, scale.view(batch, -1, 1, 1).to(x.dtype))
         return F.silu(out, inplace=True) if silu else out
 
+    def conv_shift_norm(self, conv: Any, x: Tensor, shift: Tensor, norm: nn.Module) -> Tensor:
+        return self.group_norm(norm, unbiased(conv, x).add_((shift + conv.bias)[:, :, None, None]), silu=True)
+
 
 def unbiased(conv: Any, x: Tensor) -> Tensor:
+    """cuDNN adds a bias in a pass of its own, which the caller can merge with another."""
     return F.conv2d(x, conv.weight, None, conv.stride, conv.padding)
 
 

@@ -80,7 +80,7 @@ class Engine:
     def __call__(self, canvas: Tensor, timestep: Tensor) -> Tensor:
         if not canvas.is_cuda:
             return self._step(canvas, timestep)
-        with torch.cuda.device(canvas.device):
+        with torch.cuda.device(canvas.device), self._kernels.running():
             noise = self._step(canvas, timestep)
             # Stay at most one step ahead of the GPU, so that progress is true and cancel is prompt.
             previous, self._running = self._running, torch.cuda.Event()

@@ -1,5 +1,7 @@
 """The compiled path: each normalisation and its neighbours in one pass over memory. Triton caches it on disk."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -13,7 +15,20 @@ _ROWS, _COLUMNS, _BLOCK = 32, 64, 2048
 
 
 class FusedKernels(CudaKernels):
-    def shifted_norm(self, norm: Any, x: Tensor, shift: Tensor | None, silu: bool) -> Tensor:
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Let cuDNN time its algorithms when it first meets a shape. The flag is back as it was after each step."""
+        before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+        try:
+            yield
+        finally:
+            torch.backends.cudnn.benchmark = before
+
+    def conv_shift_norm(self, conv: Any, x: Tensor, shift: Tensor, norm: Any) -> Tensor:
+        """The bias and the shift are constant per channel, so they only move the statistics: no pass adds them."""
+        return self.group_norm(norm, unbiased(conv, x), True, shift + conv.bias)
+
+    def group_norm(self, norm: Any, x: Tensor, silu: bool, shift: Tensor | None = None) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
         batch, channels, height, width = x.shape
         pixels, group = height * width, channels // norm.num_groups

@@ -1,46 +1,49 @@
-"""Run the blocks of diffusers' VAE through the UNet's kernels."""
+"""Walk the layers of diffusers' `AutoencoderKL` with the UNet's kernels.
 
+Besides being faster, this drops each full-size feature map as soon as it is used. Decoding sets
+the peak of GPU memory, and diffusers' nested calls keep every block's input alive.
+"""
+
+from collections.abc import Iterable
 from typing import Any
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..model.kernels import Kernels
 
 
-def tune_vae(vae: Any, kernels: Kernels) -> None:
-    """Swap the blocks in place. The weights must not move afterwards."""
-    vae.to(memory_format=torch.channels_last)
-    for half in (vae.encoder, vae.decoder):
-        for block in (*getattr(half, "down_blocks", ()), half.mid_block, *getattr(half, "up_blocks", ())):
-            block.resnets = nn.ModuleList(_Residual(resnet, kernels) for resnet in block.resnets)
-            if getattr(block, "upsamplers", None):
-                block.upsamplers = nn.ModuleList([_Upsample(block.upsamplers[0].conv, kernels)])
-        half.conv_norm_out, half.conv_act = _NormSilu(half.conv_norm_out, kernels), nn.Identity()
+def encode(vae: Any, pixels: Tensor, kernels: Kernels) -> Tensor:
+    """The posterior's mean and log variance."""
+    encoder = vae.encoder
+    layers = [layer for block in encoder.down_blocks for layer in (*block.resnets, *(block.downsamplers or ()))]
+    return vae.quant_conv(_run(encoder, [*layers, *_middle(encoder)], pixels, kernels))
 
 
-class _Wrapper(nn.Module):
-    def __init__(self, inner: nn.Module, kernels: Kernels) -> None:
-        super().__init__()
-        self.inner: Any = inner
-        self.kernels = kernels
+def decode(vae: Any, latents: Tensor, kernels: Kernels) -> Tensor:
+    decoder = vae.decoder
+    layers = [layer for block in decoder.up_blocks for layer in (*block.resnets, *(block.upsamplers or ()))]
+    return _run(decoder, [*_middle(decoder), *layers], vae.post_quant_conv(latents), kernels)
 
 
-class _Residual(_Wrapper):
-    def forward(self, x: Tensor, temb: None = None) -> Tensor:
-        block, kernels = self.inner, self.kernels
-        hidden = kernels.group_norm(block.norm1, x, silu=True)
-        if block.conv_shortcut is not None:
-            x = kernels.pointwise(block.conv_shortcut, x)
-        hidden = kernels.conv_shift_norm(block.conv1, hidden, x.new_zeros(x.shape[:2]), block.norm2)
-        return kernels.conv_add(block.conv2, hidden, x)
+def _middle(half: Any) -> list[Any]:
+    first, second = half.mid_block.resnets
+    return [first, *filter(None, half.mid_block.attentions), second]
 
 
-class _Upsample(_Wrapper):
-    def forward(self, x: Tensor) -> Tensor:
-        return self.kernels.upsample(self.inner, x, (2 * x.shape[2], 2 * x.shape[3]))
-
-
-class _NormSilu(_Wrapper):
-    def forward(self, x: Tensor) -> Tensor:
-        return self.kernels.group_norm(self.inner, x, silu=True)
+def _run(half: Any, layers: Iterable[Any], x: Tensor, kernels: Kernels) -> Tensor:
+    x = half.conv_in(x)
+    for layer in layers:
+        kind = type(layer).__name__
+        if kind == "ResnetBlock2D":
+            hidden = kernels.group_norm(layer.norm1, x, silu=True)
+            if layer.conv_shortcut is not None:
+                x = kernels.pointwise(layer.conv_shortcut, x)
+            hidden = layer.conv1(hidden)
+            hidden = kernels.group_norm(layer.norm2, hidden, silu=True)
+            x = kernels.conv_add(layer.conv2, hidden, x)
+            del hidden
+        elif kind == "Upsample2D":
+            x = kernels.upsample(layer.conv, x, (2 * x.shape[2], 2 * x.shape[3]))
+        else:
+            x = layer(x)
+    return half.conv_out(kernels.group_norm(half.conv_norm_out, x, silu=True))

@@ -14,8 +14,8 @@ from ..checkpoints.tensorfile import TensorFile
 from ..errors import TryOnError
 from ..method.canvas import LATENT_SCALE, VAE_FACTOR
 from ..method.conditioning import require_sd15_vae
+from ..speed import vae as tuned
 from ..speed.engine import best_kernels
-from ..speed.vae import tune_vae
 
 SD15_CONFIG: dict[str, Any] = {
     "block_out_channels": [128, 256, 512, 512],
@@ -29,9 +29,9 @@ _BATCH_PIXELS = {"cuda": 1 << 20}  # a GPU gains from batching small pictures; a
 
 class Vae:
     def __init__(self, model: Any, compile: bool = False) -> None:
-        self.model = model.eval().requires_grad_(False)
+        self.model = model.eval().requires_grad_(False).to(memory_format=torch.channels_last)
         self.device, self.dtype = model.device, model.dtype
-        tune_vae(model, best_kernels(self.device, compile))
+        self.compile = compile
 
     @classmethod
     def load(cls, path: Path, dtype: torch.dtype, device: torch.device, compile: bool = False) -> "Vae":
@@ -60,7 +60,8 @@ class Vae:
         """[batch, height, width, 3] in 0..1, to the posterior's mean and log variance [batch, 8, h, w], unscaled."""
 
         def encode(part: Tensor) -> Tensor:
-            return self.model.encode((2 * part - 1).to(self.dtype).permute(0, 3, 1, 2)).latent_dist.parameters
+            pixels = (2 * part - 1).to(self.dtype).permute(0, 3, 1, 2)
+            return tuned.encode(self.model, pixels, best_kernels(self.device, self.compile))
 
         return self._batched(encode, pixels, pixels.shape[1] * pixels.shape[2])
 
@@ -73,7 +74,7 @@ class Vae:
 
         def decode(part: Tensor) -> Tensor:
             part = (part / LATENT_SCALE).to(self.dtype, memory_format=torch.channels_last)
-            return self.model.decode(part).sample.permute(0, 2, 3, 1)
+            return tuned.decode(self.model, part, best_kernels(self.device, self.compile)).permute(0, 2, 3, 1)
 
         return self._batched(decode, latents, latents.shape[2] * latents.shape[3] * VAE_FACTOR**2) / 2 + 0.5
 

@@ -1,0 +1,1 @@
+"""The built-in demo: drawn figures and garments, and a tiny model trained on them."""

@@ -1,0 +1,182 @@
+"""Figures and tops, drawn from a number. Lengths are in pixels of the 96x128 picture, before posing."""
+
+import colorsys
+import math
+import random
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from PIL import Image, ImageDraw
+
+from ..terms import Size
+
+SIZE = Size(96, 128)
+UNSEEN = 1_000_000_000  # training draws numbers below this, and everything else from here on
+
+Point = tuple[float, float]  # from the middle of the collar
+Colour = tuple[int, int, int]
+
+_OVERSAMPLE = 4
+_TORSO: list[Point] = [(-8, 0), (-5, 4), (5, 4), (8, 0), (22, 4), (21, 62), (-21, 62), (-22, 4)]
+_ARM, _SLEEVE_WIDTH = 52, 12
+_PATTERNS = ("plain", "stripes", "stripes", "columns", "halves", "band", "print", "print", "print")
+_PRINTS = {"disc": (24, 1.0), "star": (10, 0.45), "triangle": (3, 1.0), "diamond": (4, 1.0), "spark": (8, 0.4)}
+
+
+class Drawing(NamedTuple):
+    person: Image.Image
+    garment: Image.Image
+    mask: Image.Image
+
+
+@dataclass(frozen=True)
+class Top:
+    colour: Colour
+    accent: Colour
+    sleeve_colour: Colour
+    sleeve: float  # share of the arm
+    marks: list[list[Point]]  # polygons in the accent colour
+
+
+@dataclass(frozen=True)
+class Pose:
+    origin: Point
+    scale: float
+    lean: float  # radians
+    arms: tuple[float, float]  # radians from hanging straight
+
+    def place(self, point: Point) -> Point:
+        cos, sin = self.scale * math.cos(self.lean), self.scale * math.sin(self.lean)
+        x, y = self.origin[0] + point[0] * cos - point[1] * sin, self.origin[1] + point[0] * sin + point[1] * cos
+        return _OVERSAMPLE * x, _OVERSAMPLE * y
+
+    def along_arms(self, share: float) -> list[tuple[Point, Point]]:
+        """Each shoulder, and the point this far down its arm."""
+        return [
+            ((19 * side, 9), (side * (19 + share * _ARM * math.sin(angle)), 9 + share * _ARM * math.cos(angle)))
+            for side, angle in zip((-1, 1), self.arms, strict=True)
+        ]
+
+
+class Sheet:
+    """A picture that is drawn on in a figure's own coordinates."""
+
+    def __init__(self, pose: Pose, mode: str, ground: Colour | int) -> None:
+        self.pose = pose
+        self.image = Image.new(mode, (_OVERSAMPLE * SIZE.width, _OVERSAMPLE * SIZE.height), ground)
+        self.pen = ImageDraw.Draw(self.image)
+
+    def polygon(self, points: list[Point], colour: Colour | int) -> None:
+        self.pen.polygon([self.pose.place(point) for point in points], colour)
+
+    def disc(self, centre: Point, radius: float, colour: Colour | int) -> None:
+        self.polygon(_star(centre, radius, 24, 1), colour)
+
+    def limb(self, start: Point, end: Point, width: float, colour: Colour | int) -> None:
+        self.disc(start, width / 2, colour)
+        self.pen.line(
+            [self.pose.place(start), self.pose.place(end)], colour, round(_OVERSAMPLE * self.pose.scale * width)
+        )
+
+    def wear(self, top: Top) -> None:
+        for shoulder, cuff in self.pose.along_arms(top.sleeve) if top.sleeve else ():
+            self.limb(shoulder, cuff, _SLEEVE_WIDTH, top.sleeve_colour)
+        cloth, outline = Sheet(self.pose, "RGB", top.colour), Sheet(self.pose, "1", 0)
+        for mark in top.marks:
+            cloth.polygon(mark, top.accent)
+        outline.polygon(_TORSO, 1)
+        self.image.paste(cloth.image, mask=outline.image)
+
+    def finished(self) -> Image.Image:
+        return self.image.reduce(_OVERSAMPLE)
+
+
+def draw(figure: int, top: int | None = None) -> Drawing:
+    """Figure number `figure` wearing top number `top` (its own by default), that top laid flat, and the mask."""
+    chance, clothes = random.Random(f"figure {figure}"), _top(figure if top is None else top)
+    between = chance.uniform
+    pose = Pose(
+        (between(43, 53), between(33, 40)),
+        between(0.92, 1.08),
+        between(-0.06, 0.06),
+        (between(0.14, 0.36), between(0.14, 0.36)),
+    )
+    tone = chance.random()
+    skin = (round(250 - 150 * tone), round(215 - 150 * tone), round(185 - 140 * tone))
+    hair, trousers = _colour(chance, (0.2, 0.8), (0.1, 0.6)), _colour(chance, (0.1, 0.7), (0.15, 0.7))
+
+    person, mask = Sheet(pose, "RGB", _colour(chance, (0, 0.12), (0.88, 1))), Sheet(pose, "L", 0)
+    person.polygon([(-20, 58), (20, 58), (22, 110), (3, 110), (0, 80), (-3, 110), (-22, 110)], trousers)
+    person.polygon([(-5, -9), (5, -9), (9, 6), (-9, 6)], skin)
+    mask.polygon([(-12, -4), (12, -4), (26, 0), (25, 66), (-25, 66), (-26, 0)], 255)
+    for shoulder, wrist in pose.along_arms(1):
+        person.limb(shoulder, wrist, 9, skin)
+        mask.limb(shoulder, wrist, _SLEEVE_WIDTH + 8, 255)
+    person.wear(clothes)
+    for sheet, flesh in ((person, skin), (mask, 0)):
+        for _, hand in pose.along_arms(1.07):
+            sheet.disc(hand, 5, flesh)
+    person.disc((0, -20), 12.5, hair)
+    person.disc((0, -16), 10.5, skin)
+    for eye in (-4, 4):
+        person.disc((eye, -17), 1.3, (40, 30, 30))
+    person.limb((-3, -11), (3, -11), 1.2, (150, 60, 60))
+
+    garment = Sheet(Pose((48, 29), 1.12, 0, (0.3, 0.3)), "RGB", (255, 255, 255))
+    garment.wear(clothes)
+    return Drawing(person.finished(), garment.finished(), mask.finished().point(lambda level: 255 * (level > 127)))
+
+
+def _top(number: int) -> Top:
+    chance = random.Random(f"top {number}")
+    colour = accent = _colour(chance, (0.25, 0.95), (0.25, 0.95))
+    while math.dist(colour, accent) < 130:
+        accent = _colour(chance, (0, 0.95), (0.1, 1))
+    pattern, width = chance.choice(_PATTERNS), chance.uniform(6.5, 10)
+    marks: list[list[Point]] = []
+    if pattern == "stripes":
+        marks = [_box(-30, (2 * row + 1) * width, 30, (2 * row + 2) * width) for row in range(5)]
+    elif pattern == "columns":
+        marks = [_box((2 * column - 0.5) * width, -5, (2 * column + 0.5) * width, 70) for column in range(-2, 3)]
+    elif pattern == "halves":
+        marks = [chance.choice([_box(0, -5, 30, 70), _box(-30, chance.uniform(22, 42), 30, 70)])]
+    elif pattern == "band":
+        level, slope = chance.uniform(20, 38), chance.choice([-14, 0, 14])
+        marks = [
+            [
+                (-30, level - slope - width),
+                (30, level + slope - width),
+                (30, level + slope + width),
+                (-30, level - slope + width),
+            ]
+        ]
+    elif pattern == "print":
+        marks = [_star((0, chance.uniform(25, 35)), chance.uniform(13, 18), *chance.choice(list(_PRINTS.values())))]
+    return Top(
+        colour,
+        accent,
+        accent if chance.random() < 0.25 else colour,
+        chance.choice([0, 0.35, 0.35, 0.65, 0.97, 0.97]),
+        marks,
+    )
+
+
+def _colour(chance: random.Random, saturation: Point, value: Point) -> Colour:
+    red, green, blue = colorsys.hsv_to_rgb(chance.random(), chance.uniform(*saturation), chance.uniform(*value))
+    return round(255 * red), round(255 * green), round(255 * blue)
+
+
+def _box(left: float, top: float, right: float, bottom: float) -> list[Point]:
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]
+
+
+def _star(centre: Point, radius: float, corners: int, inner: float) -> list[Point]:
+    """A regular polygon whose every other corner is pulled in to `inner` of the radius."""
+    spokes = [(radius * (inner if index % 2 else 1), 2 * math.pi * index / corners) for index in range(corners)]
+    return [(centre[0] + length * math.sin(angle), centre[1] - length * math.cos(angle)) for length, angle in spokes]
+
+
+def example(seed: int) -> Drawing:
+    """A figure and another figure's top, neither of which the demo model has seen."""
+    figure = draw(UNSEEN + 2 * seed)
+    return figure._replace(garment=draw(UNSEEN + 2 * seed + 1).garment)

@@ -1,0 +1,1 @@
+"""The `recatvton-train` command."""

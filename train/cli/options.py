@@ -1,0 +1,53 @@
+"""Options that several subcommands share."""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from recatvton_core.terms import CATEGORIES
+
+from ..fitting.presets import PRESETS
+from ..fitting.settings import Settings, read_settings_file
+
+if TYPE_CHECKING:
+    from ..data.layouts import Selection
+
+
+def add_data(parser: argparse.ArgumentParser, split: str) -> None:
+    parser.add_argument("data", help="a VITON-HD or DressCode folder, a sheet of pairs, or 'drawn'")
+    parser.add_argument("--split", choices=("train", "test"), default=split, help=f"default: {split}")
+    parser.add_argument("--category", choices=CATEGORIES, help="only these garments")
+    parser.add_argument("--limit", type=int, metavar="N", help="only the first N pairs")
+
+
+def selection(options: argparse.Namespace) -> "Selection":
+    from ..data.layouts import Selection
+
+    return Selection(options.data, options.split, getattr(options, "unpaired", False), options.category, options.limit)
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("settings", "A flag overrides the file, and the file overrides the preset.")
+    group.add_argument(
+        "--preset", choices=PRESETS, help="default: the run's own if it resumes, else the paper's Table 4"
+    )
+    group.add_argument(
+        "--config", type=Path, metavar="FILE", help="TOML or JSON, with the flags' names and underscores"
+    )
+    for setting in fields(Settings):
+        rules = setting.metadata
+        flag: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+        if rules["kind"] is not bool:
+            flag = {"type": rules["kind"], "choices": rules.get("choices"), "nargs": "+" if rules.get("many") else None}
+        group.add_argument("--" + setting.name.replace("_", "-"), help=rules["help"], **flag)
+
+
+def settings(options: argparse.Namespace, resumed: Path | None = None) -> Settings:
+    values = dict(PRESETS.get(options.preset, {}))
+    if not options.preset and resumed and resumed.is_file():
+        values = read_settings_file(resumed)
+    if options.config:
+        values |= read_settings_file(options.config)
+    flags = {setting.name: getattr(options, setting.name) for setting in fields(Settings)}
+    return Settings.from_values(values | {name: value for name, value in flags.items() if value is not None})

@@ -1,0 +1,97 @@
+"""Latent moments on disk, keyed by the pictures' content.
+
+One SQLite file: rows are whole or absent, so a killed run resumes, and a grown data set encodes only what is new.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from recatvton_core.errors import TryOnError
+from recatvton_core.method.canvas import VAE_FACTOR
+from recatvton_core.terms import Size
+
+FILE = "latents.sqlite"
+FORMAT_VERSION = 1
+PLANES = 25  # mean and log variance (8) of the person, the masked person and the garment, then the mask
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a finished `prepare` chose."""
+
+    size: str
+    categories: list[str]
+    keys: list[str]
+
+
+class Cache:
+    def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
+        self.connection, self.folder = connection, folder
+
+    @classmethod
+    @contextmanager
+    def open(cls, folder: Path, create: bool = False) -> Iterator["Cache"]:
+        path = folder / FILE
+        if create:
+            folder.mkdir(parents=True, exist_ok=True)
+        elif not path.is_file():
+            raise TryOnError(f"{folder} holds no prepared data. Run `recatvton-train prepare DATA --out {folder}`.")
+        try:
+            with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
+                if create:
+                    connection.executescript(
+                        "PRAGMA page_size = 16384;"
+                        "CREATE TABLE IF NOT EXISTS latents (key TEXT PRIMARY KEY, planes BLOB NOT NULL);"
+                        "CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);"
+                    )
+                yield cls(connection, folder)
+        except sqlite3.Error as error:
+            raise TryOnError(f"Cannot use {path}: {error}. If it is damaged, delete it and prepare again.") from error
+
+    def begin(self, encoding: dict[str, Any]) -> set[str]:
+        """The keys that are already here. Latents made in another way are never mixed in."""
+        encoding = encoding | {"format_version": FORMAT_VERSION}
+        keys = {key for (key,) in self.connection.execute("SELECT key FROM latents")}
+        if keys and (earlier := self._fact("encoding")) != encoding:
+            raise TryOnError(f"{self.folder} was prepared with {earlier}, not {encoding}. Choose another folder.")
+        self._record("encoding", encoding)
+        return keys
+
+    def add(self, keys: Sequence[str], planes: Tensor) -> None:
+        blobs = (row.tobytes() for row in planes.half().cpu().numpy())
+        with self.connection:
+            self.connection.executemany("INSERT OR REPLACE INTO latents VALUES (?, ?)", zip(keys, blobs, strict=True))
+
+    def finish(self, contents: Contents) -> None:
+        self._record("contents", asdict(contents))
+
+    def contents(self) -> Contents:
+        if (fields := self._fact("contents")) is None:
+            raise TryOnError(f"Preparing {self.folder} did not finish. Run the same `prepare` again to resume it.")
+        if (version := self._fact("encoding")["format_version"]) != FORMAT_VERSION:
+            raise TryOnError(f"{self.folder} has format version {version}; this release reads {FORMAT_VERSION}.")
+        return Contents(**fields)
+
+    def read(self, keys: Sequence[str], size: Size) -> Tensor:
+        """[len(keys), PLANES, h, w] in fp16."""
+        query = f"SELECT key, planes FROM latents WHERE key IN ({','.join('?' * len(keys))})"
+        blobs = dict(self.connection.execute(query, keys).fetchall())
+        planes = np.frombuffer(bytearray().join(blobs[key] for key in keys), np.float16)
+        return torch.from_numpy(planes).view(len(keys), PLANES, size.height // VAE_FACTOR, size.width // VAE_FACTOR)
+
+    def _fact(self, name: str) -> Any:
+        row = self.connection.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def _record(self, name: str, value: Any) -> None:
+        with self.connection:
+            self.connection.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))

@@ -1,0 +1,62 @@
+"""One example: a person, a garment, and where the clothes are. Worker processes import this, so it avoids torch."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from recatvton_core.demo.drawing import draw
+from recatvton_core.errors import TryOnError
+from recatvton_core.imaging.files import describe, read_image
+from recatvton_core.imaging.framing import Framed, frame_person
+from recatvton_core.imaging.garment import frame_garment
+from recatvton_core.terms import Size
+
+Source = Path | int  # a file, or the number of a drawing
+_drawing = lru_cache(maxsize=2)(draw)
+
+
+class Example(NamedTuple):
+    framed: Framed
+    garment: Image.Image
+
+
+@dataclass(frozen=True)
+class Pair:
+    name: str  # unique in its set, and safe as a file name
+    person: Source
+    garment: Source
+    mask: Source | None
+    category: str | None
+    line: int = 0  # in its sheet or list
+
+    def example(self, size: Size, framing: str) -> Example:
+        """Framed by the same code as at inference. An error names every file that is at fault."""
+        pictures, errors = [], []
+        for role in ("person", "garment", "mask"):
+            try:
+                pictures.append(self._picture(role))
+            except TryOnError as error:
+                errors.append(str(error))
+        if errors:
+            raise TryOnError(" ".join(errors))
+        person, garment, mask = pictures
+        mask_name = describe(self.mask, "mask") if isinstance(self.mask, Path) else "The mask"
+        return Example(frame_person(person, mask, size, framing, mask_name), frame_garment(garment, size, framing))
+
+    def fingerprint(self) -> str:
+        """Changes with the pictures' content, and not with where they are kept."""
+        digest = hashlib.sha256()
+        for source in (self.person, self.garment, self.mask):
+            is_file = isinstance(source, Path) and source.is_file()
+            digest.update(hashlib.sha256(Path(str(source)).read_bytes() if is_file else repr(source).encode()).digest())
+        return digest.hexdigest()[:32]
+
+    def _picture(self, role: str) -> Image.Image:
+        source = getattr(self, role)
+        if source is None:
+            raise TryOnError(f"{self.person} has no mask.")
+        return getattr(_drawing(source), role) if isinstance(source, int) else read_image(source, role)

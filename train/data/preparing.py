@@ -1,0 +1,63 @@
+"""Check a data set, then encode it once so that training never runs the VAE."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from recatvton_core.errors import log
+from recatvton_core.method.conditioning import hide, latent_mask, require_finite, to_pixels
+from recatvton_core.sheets import Faults
+from recatvton_core.standalone.vae import Vae
+from recatvton_core.terms import CATEGORIES, Size
+
+from .cache import Cache, Contents
+from .checking import check_pairs
+from .layouts import Selection, read_data_set
+from .pairs import Example, Pair
+from .workers import in_parallel
+
+_COMMIT_PIXELS = {"cuda": 1 << 22}  # per picture kind; what a kill can lose
+
+
+def prepare(selection: Selection, out: Path, size: Size, framing: str | None, load_vae: Callable[[], Vae]) -> int:
+    """Returns how many pairs had to be encoded."""
+    faults = Faults()
+    data = read_data_set(selection, faults)
+    framing = framing or data.framing
+    keys = list(in_parallel(Pair.fingerprint, data.pairs))
+    with Cache.open(out, create=True) as cache:
+        known = cache.begin({"size": str(size), "framing": framing})
+        check_pairs(
+            [pair for key, pair in zip(keys, data.pairs, strict=True) if key not in known], size, framing, faults
+        )
+        faults.stop_if_any(selection.data)
+
+        new = {key: pair for key, pair in zip(keys, data.pairs, strict=True) if key not in known}
+        if new:
+            vae = load_vae()
+            count = max(1, _COMMIT_PIXELS.get(vae.device.type, 1 << 16) // size.area)
+            examples = zip(
+                new, in_parallel(partial(Pair.example, size=size, framing=framing), list(new.values())), strict=True
+            )
+            with tqdm(desc="encoding", total=len(new), unit="pair") as bar:
+                while batch := dict(islice(examples, count)):
+                    cache.add(list(batch), encode_examples(vae, list(batch.values())))
+                    bar.update(len(batch))
+        named = {pair.category for pair in data.pairs}
+        cache.finish(Contents(str(size), [each for each in CATEGORIES if named & {each, None}], keys))
+    log.info("%s holds %d %s pairs at %s, %d of them new.", out, len(keys), data.kind, size, len(new))
+    return len(new)
+
+
+def encode_examples(vae: Vae, examples: Sequence[Example]) -> Tensor:
+    """The cache's planes."""
+    columns = zip(*((each.framed.person, each.framed.mask, each.garment) for each in examples), strict=True)
+    person, mask, garment = (to_pixels(column, vae.device) for column in columns)
+    planes = torch.cat([*map(vae.moments, (person, hide(person, mask), garment)), latent_mask(mask)], dim=1)
+    require_finite(planes)
+    return planes
