@@ -1,10 +1,11 @@
-"""`recatvton tryon`."""
+"""`recatvton tryon` and `compare`."""
 
 import argparse
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..method.presets import require_seed, resolve_sampling
+from ..method.presets import PRESETS, require_seed, resolve_sampling
 from ..terms import CATEGORIES, Size
 from . import options as shared
 from .runner import Commands, add_command
@@ -18,6 +19,7 @@ def register(commands: Commands) -> None:
     add_pictures(parser)
     parser.add_argument("--no-paste-back", dest="paste_back", action="store_false", help="save the model's own picture")
     shared.add_sampling(parser)
+    add_pictures(add_command(commands, "compare", compare))
 
 
 def add_pictures(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +45,26 @@ def tryon(options: argparse.Namespace) -> None:
         **{name: getattr(options, name) for name in ("category", "size", "framing", "seed", "paste_back")},
     )
     save_image(result, options.out)
+    print(options.out)
+
+
+def compare(options: argparse.Namespace) -> None:
+    """Show the presets side by side, with their times, on your own weights and photos."""
+    from ..imaging.contact import contact_sheet
+    from ..imaging.files import save_image
+
+    pictures = read_pictures(options)
+    model = shared.load_model(options)
+    settings = {name: getattr(options, name) for name in ("category", "size", "framing", "seed")}
+    if model.device.type != "cpu":  # keep a GPU's first-run costs out of the first preset's time
+        model(*pictures, **settings, preset="turbo", progress=False)
+    results, captions = list(pictures[:2]), ["person", "garment"]
+    for preset in PRESETS:
+        start = time.perf_counter()
+        results.append(model(*pictures, **settings, preset=preset))
+        captions.append(f"{preset}: {time.perf_counter() - start:.2f} s")
+        print(captions[-1])
+    save_image(contact_sheet([results], captions, min(max(pictures[0].height, 256), 1024)), options.out)
     print(options.out)
 
 

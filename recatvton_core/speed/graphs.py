@@ -71,6 +71,9 @@ class Replayer:
         except RuntimeError as error:
             log.warning("Could not capture a CUDA graph, so sampling will be slower: %s", error)
             self.failed = True
+            # A broken capture leaves PyTorch's random generator unusable until another one ends well.
+            with torch.cuda.graph(torch.cuda.CUDAGraph(), stream=stream, capture_error_mode="thread_local"):
+                timestep.zero_()
             return None
         self.captured[canvas.shape] = _Captured(graph, canvas, timestep, noise)
         return self.captured[canvas.shape]

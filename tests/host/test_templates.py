@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from recatvton_core.demo.drawing import UNSEEN, draw, example
+from support.browser import editor, exported
+from support.host import PACK, ROOT, Host, shipped
+from support.pictures import gap, levels
+from support.templates import TEMPLATES, furnish, path_of, run_in_editor
+
+
+@pytest.fixture(scope="module")
+def furnished(tmp_path_factory, vae_path):
+    host = Host(tmp_path_factory.mktemp("templates"), vae_path)
+    furnish(host)
+    with host:
+        yield host
+
+
+@pytest.fixture(scope="module")
+def page(furnished):
+    with editor(furnished) as page:
+        yield page
+
+
+def test_every_template_is_offered_with_a_thumbnail_notes_and_a_twin(furnished):
+    assert sorted(furnished.call("/workflow_templates")[PACK]) == sorted(TEMPLATES.values())
+    assert {path.stem for path in (ROOT / "workflows/api").iterdir()} == set(TEMPLATES)
+    for name in TEMPLATES:
+        assert path_of(name).with_suffix(".jpg").is_file()
+        assert "MarkdownNote" in path_of(name).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["painted_mask", "demo"])
+def test_the_api_workflow_dresses_the_figure(furnished, name):
+    outputs = furnished.run(shipped(name))
+    (saved,) = (output for output in outputs.values() if output["images"][0]["type"] == "output")
+    truth, region = draw(UNSEEN + 2, UNSEEN + 3).person, levels(example(1).mask) > 0
+    assert (
+        gap(furnished.images(saved)[0], truth)[region].mean() < 12 < 30 < gap(example(1).person, truth)[region].mean()
+    )
+
+
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_in_the_editor_it_is_its_twin_and_runs(furnished, page, name):
+    def essence(graph):
+        return {key: (each["class_type"], each["inputs"]) for key, each in graph.items()}
+
+    page.evaluate("async graph => { await app.loadGraphData(graph) }", json.loads(path_of(name).read_text("utf-8")))
+    assert page.evaluate("app.graph._nodes.filter(node => node.has_errors).map(node => node.type)") == []
+    assert essence(exported(page)) == essence(shipped(name))
+    assert run_in_editor(furnished, page, name)
+    assert page.locator("[role=dialog]:visible, [role=alertdialog]:visible, .p-toast-message-error").count() == 0

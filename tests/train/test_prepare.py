@@ -1,0 +1,122 @@
+import shutil
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from recatvton_core import TryOnError
+from recatvton_core.demo.drawing import draw
+from recatvton_core.method.conditioning import to_pixels
+from recatvton_core.sheets import Faults
+from recatvton_core.standalone.inputs import read_garment, read_subject
+from recatvton_core.terms import Size
+from recatvton_train.data import preparing
+from recatvton_train.data.cache import Cache
+from recatvton_train.data.layouts import Selection, read_data_set
+from recatvton_train.data.pairs import Pair
+from recatvton_train.data.workers import in_parallel
+from recatvton_train.fitting.batches import unpack
+from support import datasets, pictures
+from support.models import error
+
+SIZE = Size(48, 64)
+
+
+@pytest.fixture
+def prepare(small, tmp_path):
+    return lambda data, size=SIZE: preparing.prepare(
+        Selection(str(data)), tmp_path / "cache", size, None, lambda: small.generator.vae
+    )
+
+
+def names(root, **selection):
+    pairs = read_data_set(Selection(str(root), **selection), Faults()).pairs
+    return [(pair.person.name, pair.garment.name, pair.category) for pair in pairs]
+
+
+def test_viton_hds_shuffled_list_is_only_the_unpaired_test(tmp_path):
+    datasets.viton_hd(tmp_path)
+    assert names(tmp_path)[0] == ("00000_00.jpg", "00000_00.jpg", "upper")
+    assert names(tmp_path, unpaired=True)[0] == ("00000_00.jpg", "00001_00.jpg", "upper")
+
+
+def test_dresscode(tmp_path):
+    datasets.dresscode(tmp_path)
+    assert [category for *_, category in names(tmp_path)] == ["upper"] * 2 + ["lower"] * 2 + ["dress"] * 2
+    assert names(tmp_path, split="test", category="dress")[0] == ("000004_0.jpg", "000004_1.jpg", "dress")
+    assert names(tmp_path, split="test", category="dress", unpaired=True)[0][1] == "000005_1.jpg"
+
+
+def test_a_sheet_is_encoded_as_inference_would(prepare, small, tmp_path):
+    person, garment, mask = pictures.save_trio(tmp_path, (300, 200))
+    (tmp_path / "pairs.csv").write_text("person,garment,mask,category\nperson.png,garment.png,mask.png,dress\n")
+    prepare(tmp_path / "pairs.csv")
+    with Cache.open(tmp_path / "cache") as cache:
+        assert cache.contents().categories == ["dress"]
+        _, cached = unpack(cache.read(cache.contents().keys, SIZE))
+    framed = read_subject(person, mask, SIZE, "auto").framed
+    images = (framed.person, framed.mask, read_garment(garment, SIZE, "auto"))
+    for found, expected in zip(cached, small.generator.encode(*(to_pixels([image]) for image in images)), strict=True):
+        assert error(found, expected) < 1e-3
+
+
+def test_every_bad_item_is_listed_before_any_work(tmp_path):
+    root = datasets.viton_hd(tmp_path, 4)
+    (root / "train/cloth/00000_00.jpg").unlink()
+    (root / "train/image/00001_00.jpg").write_bytes((root / "train/image/00001_00.jpg").read_bytes()[:900])
+    Image.new("RGB", (96, 128)).save(root / "train/agnostic-mask/00002_00_mask.png")
+    with (root / "train_pairs.txt").open("a") as listing:
+        listing.write("lonely.jpg\n")
+    with pytest.raises(
+        TryOnError, match=r"(?s)4 problem.*line 1.*00000_00.*line 2.*cut off.*line 3.*empty.*line 5.*lonely"
+    ):
+        preparing.prepare(Selection(str(root)), tmp_path / "cache", SIZE, None, lambda: pytest.fail("began encoding"))
+
+
+def test_it_resumes_and_follows_edits(prepare, tmp_path, monkeypatch):
+    root, add = datasets.viton_hd(tmp_path), Cache.add
+
+    def add_then_die(*arguments):
+        add(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Cache, "add", add_then_die)
+        patch.setitem(preparing._COMMIT_PIXELS, "cpu", 1)
+        prepare(root)
+    with Cache.open(tmp_path / "cache") as cache, pytest.raises(TryOnError, match="did not finish"):
+        cache.contents()
+    assert prepare(root) == 2
+    assert prepare(shutil.copytree(root, tmp_path / "moved")) == 0
+    draw(99).garment.save(root / "train/cloth/00001_00.jpg")
+    assert prepare(root) == 1
+    with pytest.raises(TryOnError, match=r"48x64.*96x128"):
+        prepare(root, Size(96, 128))
+
+
+def test_worker_processes_keep_the_order():
+    pairs = read_data_set(Selection("drawn", limit=300), Faults()).pairs
+    assert list(in_parallel(Pair.fingerprint, pairs)) == [pair.fingerprint() for pair in pairs]
+
+
+def test_the_drawn_splits_share_nothing():
+    train, test = (read_data_set(Selection("drawn", split), Faults()).pairs for split in ("train", "test"))
+    assert max(pair.person for pair in train) < min(pair.person for pair in test)
+    assert torch.equal(to_pixels(draw(5)[:2]), to_pixels(draw(5, 5)[:2]))
+
+
+@given(st.binary(max_size=200) | st.text("ab.\t \r\n/\0", max_size=60).map(str.encode))
+def test_any_pair_list_gives_pairs_or_faults(tmp_path_factory, content):
+    root = tmp_path_factory.getbasetemp() / "fuzzed-list"
+    (root / "train/image").mkdir(parents=True, exist_ok=True)
+    (root / "train_pairs.txt").write_bytes(content)
+    lines = sum(bool(line.split()) for line in content.decode("utf-8-sig", "replace").splitlines())
+    faults = Faults()
+    try:
+        pairs = read_data_set(Selection(str(root)), faults).pairs
+    except TryOnError:
+        pairs = []
+    assert len(pairs) + len(faults.messages) == lines
+    assert all(pair.fingerprint() and "/" not in pair.name for pair in pairs)
