@@ -63,12 +63,12 @@ def cases_for(device: torch.device) -> dict[Case, Case | None]:
     if device.type == "cuda":
         return {case: case for case in small} | {case: replace(case, steps=4) for case in large}
     one_step = [replace(case, steps=1, vae=False) for case in (Case(), *large)]
-    return {one_step[0]: one_step[0]} | dict.fromkeys([*small, *one_step[1:]])
+    return {one_step[0]: replace(one_step[0], steps=2)} | dict.fromkeys([*small, *one_step[1:]])
 
 
 def contender(path: str, device: torch.device, dtype: torch.dtype) -> Callable[..., Tensor]:
     with device:
-        unet, vae = baseline.random_unet().to(dtype), baseline.random_vae().to(dtype)
+        unet, vae = (torch.nn.Module.to(model, dtype) for model in (baseline.random_unet(), baseline.random_vae()))
     if path.startswith("baseline"):
         if path.endswith("compiled"):
             unet = torch.compile(unet.to(memory_format=torch.channels_last), mode="reduce-overhead")

@@ -16,7 +16,7 @@ from ..recatvton_core.imaging.paste import make_patch
 from ..recatvton_core.method.canvas import split, stack
 from ..recatvton_core.method.conditioning import encode_condition, require_finite, to_pixels
 from ..recatvton_core.terms import FRAMINGS, MAX_SIDE, Size
-from .common import MENU, is_placeholder, mask_rows, photo, picture, require_canvas
+from .common import CATEGORY_TAG, MENU, is_placeholder, mask_rows, photo, picture, require_canvas
 from .encoder import encoder_for
 from .model import CONDITION, require_try_on_model
 
@@ -86,7 +86,7 @@ class GarmentConcatEncode(io.ComfyNode):
         network = require_try_on_model(model)
         card = network.card
         size = Size.parse((width or card.size.width, height or card.size.height))
-        card.warn_if_unsuited(size, getattr(mask, "recat_category", None))
+        card.warn_if_unsuited(size, getattr(mask, CATEGORY_TAG, None))
         if is_placeholder(mask):
             raise TryOnError(
                 "The mask is empty. Right-click the person's Load Image node, choose 'Open in MaskEditor', "

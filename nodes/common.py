@@ -8,6 +8,7 @@ from torch import Tensor
 from ..recatvton_core.errors import TryOnError
 
 MENU = "Re-CatVTON"
+CATEGORY_TAG = "recat_category"  # set on ReCatMask's MASK, so that the encoder can warn of unsuited weights
 _BAND = 64  # rows converted at a time: a float copy of a whole 48 MP photo would take 0.6 GB
 
 

@@ -6,10 +6,21 @@ from .canvas import GarmentConcatEncode, LatentSplit, ReCatPasteBack
 from .demo import ReCatDemoPictures
 from .folders import register_folder
 from .loader import ReCatLoader
+from .mask import ReCatMask
+from .routes import register_routes
 from .sampler import ReCatSampler
 
 
 class ReCatExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         register_folder()
-        return [ReCatLoader, GarmentConcatEncode, ReCatSampler, LatentSplit, ReCatPasteBack, ReCatDemoPictures]
+        register_routes()
+        return [
+            ReCatLoader,
+            ReCatMask,
+            GarmentConcatEncode,
+            ReCatSampler,
+            LatentSplit,
+            ReCatPasteBack,
+            ReCatDemoPictures,
+        ]

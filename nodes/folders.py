@@ -6,6 +6,7 @@ import comfy.model_management
 import comfy.utils
 import folder_paths
 
+from ..recatvton_core.checkpoints.catalogue import RELEASES
 from ..recatvton_core.checkpoints.store import Store
 from ..recatvton_core.errors import TryOnError
 
@@ -21,7 +22,21 @@ def register_folder() -> None:
 
 def list_files(folders: tuple[str, ...]) -> list[str]:
     names = (name for folder in folders for name in folder_paths.get_filename_list(folder))
-    return list(dict.fromkeys(name for name in names if name.endswith((".safetensors", ".sft"))))
+    offered_otherwise = {*RELEASES, *parser_folders()}
+    own = (name for name in names if name.endswith((".safetensors", ".sft")))
+    return list(dict.fromkeys(name for name in own if str(Path(name).parent) not in offered_otherwise))
+
+
+def parser_folders() -> dict[str, Path]:
+    """The user's own SegFormers in models/recatvton."""
+    configs = (
+        path for root in folder_paths.get_folder_paths(OURS) for path in sorted(Path(root).glob("*/config.json"))
+    )
+    return {
+        path.parent.name: path.parent
+        for path in configs
+        if path.parent.name not in RELEASES and b"segformer" in path.read_bytes()
+    }
 
 
 def resolve(choice: str, names: list[str], folders: tuple[str, ...]) -> str | Path:
@@ -31,8 +46,12 @@ def resolve(choice: str, names: list[str], folders: tuple[str, ...]) -> str | Pa
     for folder in folders:
         if choice in folder_paths.get_filename_list(folder):
             return Path(folder_paths.get_full_path(folder, choice))
-    places = ", ".join(f"models/{folder}" for folder in folders)
+    places = ", ".join(f"models/{folder}" for folder in folders or (OURS,))
     raise TryOnError(f"{choice!r} is neither a file in {places} nor one of: {', '.join(names)}.")
+
+
+def download_folders() -> list[Path]:
+    return [Path(folder) for folder in folder_paths.get_folder_paths(OURS)]
 
 
 def store() -> Store:
@@ -43,4 +62,4 @@ def store() -> Store:
         comfy.model_management.throw_exception_if_processing_interrupted()
         bar.update_absolute(done, total)
 
-    return Store([Path(folder) for folder in folder_paths.get_folder_paths(OURS)], progress)
+    return Store(download_folders(), progress)

@@ -12,6 +12,7 @@ from comfy_api.latest import io
 
 from ..recatvton_core.checkpoints import catalogue
 from ..recatvton_core.checkpoints.loading import CPU, Checkpoint, open_checkpoint
+from ..recatvton_core.checkpoints.store import Store
 from ..recatvton_core.checkpoints.tensorfile import TensorFile
 from ..recatvton_core.errors import TryOnError, log, require_choice
 from . import folders
@@ -81,14 +82,17 @@ class ReCatLoader(io.ComfyNode):
     ) -> io.NodeOutput:
         require_choice("weights", weights, _STORAGE)
         store = folders.store()
-        opened = open_checkpoint(
-            folders.resolve(checkpoint, _NAMES, folders.MODEL_FOLDERS),
-            folders.resolve(base, [catalogue.BASE], folders.MODEL_FOLDERS),
-            store,
-        )
+        opened = open_choice(checkpoint, base, store)
         log.info("Try-on checkpoint %s, licence: %s", checkpoint, opened.card.licence)
         autoencoder = load_vae(store.locate(folders.resolve(vae, [catalogue.VAE], ("vae",))))
         return io.NodeOutput(load_model(opened, _STORAGE[weights], compile), autoencoder)
+
+
+def open_choice(checkpoint: str, base: str, store: Store) -> Checkpoint:
+    places = folders.MODEL_FOLDERS
+    return open_checkpoint(
+        folders.resolve(checkpoint, _NAMES, places), folders.resolve(base, [catalogue.BASE], places), store
+    )
 
 
 def load_model(

@@ -91,6 +91,12 @@ class ReCatSampler(io.ComfyNode):
                     optional=True,
                     tooltip="Hide the garment entirely from the negative. Re-CatVTON: on. CatVTON: off.",
                 ),
+                io.String.Input(
+                    "seeds",
+                    optional=True,
+                    force_input=True,
+                    tooltip="One seed per image, such as '3 14 15'. Replaces seed.",
+                ),
             ],
             outputs=[io.Latent.Output(tooltip="The canvas. Split it before decoding.")],
         )
@@ -110,10 +116,10 @@ class ReCatSampler(io.ComfyNode):
         eta: float | None = None,
         gt_injection: str = "checkpoint",
         garment_free_cfg: str = "checkpoint",
+        seeds: str = "",
     ) -> io.NodeOutput:
         require_choice("gt_injection", gt_injection, _SWITCH)
         require_choice("garment_free_cfg", garment_free_cfg, _SWITCH)
-        presets.require_seed(seed)
         recipe = require_try_on_model(model).card.switches.switched(_SWITCH[gt_injection], _SWITCH[garment_free_cfg])
         sampling = presets.resolve_sampling(
             preset, sampler=None if sampler == _PRESET else sampler, steps=steps or None, guidance=guidance, eta=eta
@@ -122,11 +128,11 @@ class ReCatSampler(io.ComfyNode):
         require_canvas(canvas)
         if "noise_mask" in latent or split(canvas)[0].any():
             raise TryOnError("ReCatSampler starts from pure noise. For a start picture or a noise mask, use KSampler.")
-        seeds = [seed] * len(canvas)
+        own_seeds = _seeds(seeds, seed, len(canvas))
 
         def run(rows: slice) -> Tensor:
             conds = [_for_rows(sign, rows, len(canvas), recipe) for sign in (positive, negative)]
-            return _sample(model, conds, canvas[rows], seeds[rows], sampling)
+            return _sample(model, conds, canvas[rows], own_seeds[rows], sampling)
 
         samples = torch.cat(in_batches(len(canvas), len(canvas), run))
         if recipe.inject:
@@ -135,6 +141,16 @@ class ReCatSampler(io.ComfyNode):
             )
             samples = stack(split(samples)[0], garment.to(samples))
         return io.NodeOutput({"samples": samples})
+
+
+def _seeds(listed: str, shared: int, count: int) -> list[int]:
+    words = listed.replace(",", " ").split()
+    if words and (len(words) != count or not all(word.isdecimal() for word in words)):
+        raise TryOnError(f"seeds must be {count} whole numbers, one per image, not {listed[:80]!r}.")
+    seeds = [int(word) for word in words] or [shared] * count
+    for seed in seeds:
+        presets.require_seed(seed)
+    return seeds
 
 
 def _for_rows(conditioning: list[Any], rows: slice, count: int, recipe: Recipe) -> list[Any]:
@@ -166,7 +182,7 @@ def _sample(model: Any, conds: list[Any], canvas: Tensor, seeds: list[int], samp
         # The host's latents are diffusers' times sqrt(1 + sigma^2), which matters at both ends of this schedule.
         x = start * (1 + sigmas[0] ** 2).sqrt()
         if sampling.sampler == "dpmpp":
-            x = solvers.sample_dpmpp_2m(denoiser, x, sigmas, **options)
+            x = solvers.sample_dpmpp_2m(denoiser, x, sigmas.cpu(), **options)  # so that no step waits to read them
         elif sampling.sampler == "unipc":
             x = comfy.samplers.uni_pc.sample_unipc_bh2(denoiser, x, sigmas.clone(), **options)
         else:  # ancestral Euler is DDIM at the same eta, and DDPM at eta 1

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from .errors import TryOnError
 
 CATEGORIES = ("upper", "lower", "dress")
+SCHEMES = ("lip", "atr", "fashn")
 FRAMINGS = ("auto", "whole")
 PRECISIONS = ("auto", "fp32", "bf16", "fp16")
 MAX_SIDE = 2048

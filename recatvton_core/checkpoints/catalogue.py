@@ -10,6 +10,8 @@ DIFFUSERS_WEIGHTS = "diffusion_pytorch_model.safetensors"
 DEFAULT_CHECKPOINT = "DressCode-1024"
 BASE = "sd15-inpainting"
 VAE = "sd-vae-ft-mse"
+PARSERS = ("fashn-human-parser", "segformer-b2-clothes")
+PARSER_LICENCE = "NVIDIA SegFormer, non-commercial"
 DEMO = "demo"
 DEMO_FILE = Path(__file__).parents[1] / "demo" / "demo.safetensors"
 
@@ -53,6 +55,8 @@ RELEASES = {
             "CreativeML OpenRAIL-M",
         ),
         Release(VAE, "stabilityai/sd-vae-ft-mse", (DIFFUSERS_WEIGHTS, "config.json"), "MIT"),
+        Release(PARSERS[0], "fashn-ai/fashn-human-parser", ("model.safetensors", "config.json"), PARSER_LICENCE),
+        Release(PARSERS[1], "mattmdjaga/segformer_b2_clothes", ("model.safetensors", "config.json"), PARSER_LICENCE),
     )
 }
 CHECKPOINTS = {name: release for name, release in RELEASES.items() if release.card}

@@ -43,7 +43,7 @@ def download(options: argparse.Namespace) -> None:
     store = Store([options.to] if options.to else [])
     if options.list:
         for release in RELEASES.values():
-            print(f"{release.name:24}{release.licence:24}{store.find(release) or 'not downloaded'}")
+            print(f"{release.name:24}{release.licence:34}{store.find(release) or 'not downloaded'}")
         return
     names = options.names or [DEFAULT_CHECKPOINT]
     for name in names:

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..checkpoints.catalogue import BASE, DEFAULT_CHECKPOINT, VAE, licence_summary
+from ..checkpoints.catalogue import BASE, DEFAULT_CHECKPOINT, PARSER_LICENCE, PARSERS, VAE, licence_summary
 from ..errors import TryOnError
 from ..method.presets import DEFAULT_PRESET, PRESETS, SAMPLERS
 from ..terms import FRAMINGS, PRECISIONS
 
 if TYPE_CHECKING:
+    from PIL import Image
+
     from ..standalone.pipeline import TryOn
 
 
@@ -45,6 +47,32 @@ def add_framing(parser: argparse.ArgumentParser, default: str | None = "auto") -
     parser.add_argument(
         "--framing", choices=FRAMINGS, default=default, help="auto crops around the mask; whole stretches the pictures"
     )
+
+
+def add_parser(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--parser",
+        default=PARSERS[0],
+        metavar="NAME|PATH",
+        help=f"{' (default) or '.join(PARSERS)}. Licence: {PARSER_LICENCE}",
+    )
+
+
+def add_masking(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("automatic masks")
+    group.add_argument("--widen", type=float, default=0.0, help="more room all round; 1 is half the body's width")
+    group.add_argument("--lengthen", type=float, default=0.0, help="more room below, over the other garment too")
+    group.add_argument("--who", type=int, default=1, help="with several people: 1 is the largest, 2 the next")
+    add_parser(parser)
+
+
+def parsed_mask(options: argparse.Namespace, photo: "Image.Image") -> "Image.Image":
+    from ..masking.parser import Parser
+    from ..masking.recipe import Fit
+    from ..standalone.devices import pick_device
+
+    fit = Fit(options.category, options.widen, options.lengthen, options.who)
+    return Parser(options.parser).to(pick_device(options.device)).mask(photo, fit)
 
 
 def add_sampling(parser: argparse.ArgumentParser) -> None:

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..errors import TryOnError
 from ..method.presets import PRESETS, require_seed, resolve_sampling
 from ..terms import CATEGORIES, Size
 from . import options as shared
@@ -25,11 +26,12 @@ def register(commands: Commands) -> None:
 def add_pictures(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--person", type=Path, required=True, help="a photo, at any size")
     parser.add_argument("--garment", type=Path, required=True, help="the garment, flat or on a ghost mannequin")
-    parser.add_argument("--mask", type=Path, required=True, help="white where the clothes change")
-    parser.add_argument("--category", choices=CATEGORIES, help="what kind of garment it is")
+    parser.add_argument("--mask", type=Path, help="white where the clothes change")
+    parser.add_argument("--category", choices=CATEGORIES, help="the garment's kind; with no --mask, one is made for it")
     parser.add_argument("--out", type=Path, required=True, help="a .png, .jpg or .webp file")
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
     shared.add_framing(parser)
+    shared.add_masking(parser)
     shared.add_model(parser)
 
 
@@ -73,11 +75,15 @@ def read_pictures(options: argparse.Namespace) -> tuple["Image.Image", "Image.Im
     from ..imaging.files import describe, read_image, require_writable
     from ..imaging.masks import checked
 
+    if not (options.mask or options.category):
+        raise TryOnError(f"Give --mask, or --category ({', '.join(CATEGORIES)}) to have the mask made.")
     require_seed(options.seed)
     if options.size:
         Size.parse(options.size)
     require_writable(options.out)
     shared.require_not_input(options.out, (options.person, options.garment, options.mask))
     person, garment = read_image(options.person, "person"), read_image(options.garment, "garment")
+    if not options.mask:
+        return person, garment, shared.parsed_mask(options, person)
     mask, _ = checked(read_image(options.mask, "mask"), person.size, describe(options.mask, "mask"))
     return person, garment, mask

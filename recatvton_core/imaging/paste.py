@@ -13,7 +13,7 @@ from .framing import Framed
 from .geometry import Box, extent
 from .masks import Region, to_region
 
-_FEATHER = 0.012  # of the frame's height. The fade lies outside the mask, so the old garment never shows through
+_FEATHER = 0.006  # of the frame's height. The fade lies outside the mask, so the old garment never shows through
 _MAX_DRIFT = 12  # levels; a larger difference outside the mask is content, not the VAE's colour drift
 
 
@@ -45,7 +45,7 @@ def make_patch(framed: Framed, generated: Image.Image, profile: bytes | None = N
     feather = max(2.0, _FEATHER * height)
     ramp = np.clip(1 - ndimage.distance_transform_edt(~region) / (feather + 1), 0, 1)
     alpha = Image.fromarray(np.round(255 * ramp * ramp * (3 - 2 * ramp)).astype(np.uint8))
-    corrected = from_srgb(_undrifted(generated, framed.person, region, 1.5 * feather), profile)
+    corrected = from_srgb(_undrifted(generated, framed.person, region, 3 * feather), profile)
 
     window, blend = framed.window, extent(ramp > 0)
     x, y = window.size[0] / width, window.size[1] / height

@@ -30,7 +30,8 @@ class Kernels:
     def query_key_value(self, layers: tuple[nn.Module, ...], tokens: Tensor) -> tuple[Tensor, ...]:
         return tuple(self.linear(layer, tokens) for layer in layers)
 
-    def group_norm(self, norm: nn.Module, x: Tensor, silu: bool) -> Tensor:
+    def group_norm(self, norm: nn.Module, x: Tensor, silu: bool, overwrite: bool = False) -> Tensor:
+        """With `overwrite`, the caller has no more use for `x`, and its memory may hold the result."""
         return F.silu(norm(x)) if silu else norm(x)
 
     def conv_shift_norm(self, conv: nn.Module, x: Tensor, shift: Tensor, norm: nn.Module) -> Tensor:

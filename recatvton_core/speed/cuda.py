@@ -50,7 +50,7 @@ class CudaKernels(DirectKernels):
             return Kernels.upsample(self, conv, x, size)
         return super().upsample(conv, x, size)
 
-    def group_norm(self, norm: Any, x: Tensor, silu: bool) -> Tensor:
+    def group_norm(self, norm: Any, x: Tensor, silu: bool, overwrite: bool = False) -> Tensor:
         """PyTorch's own transposes channels-last input there and back, and gives each group only one thread block."""
         batch, channels, height, width = x.shape
         if x.numel() < self.smallest_own_norm:
@@ -63,7 +63,8 @@ class CudaKernels(DirectKernels):
         variance = torch.addcmul(norm.eps - mean * mean, length, length, value=1 / count).clamp_(min=norm.eps)
         scale = variance.rsqrt_()[..., None] * norm.weight.view(norm.num_groups, -1)
         offset = torch.addcmul(norm.bias.view(norm.num_groups, -1), mean[..., None], scale, value=-1)
-        out = torch.addcmul(offset.view(batch, -1, 1, 1).to(x.dtype), x, scale.view(batch, -1, 1, 1).to(x.dtype))
+        offset, scale = (part.view(batch, -1, 1, 1).to(x.dtype) for part in (offset, scale))
+        out = torch.addcmul(offset, x, scale, out=x if overwrite else None)
         return F.silu(out, inplace=True) if silu else out
 
     def conv_shift_norm(self, conv: Any, x: Tensor, shift: Tensor, norm: nn.Module) -> Tensor:

@@ -26,9 +26,11 @@ class FusedKernels(CudaKernels):
 
     def conv_shift_norm(self, conv: Any, x: Tensor, shift: Tensor, norm: Any) -> Tensor:
         """The bias and the shift are constant per channel, so they only move the statistics: no pass adds them."""
-        return self.group_norm(norm, unbiased(conv, x), True, shift + conv.bias)
+        return self.group_norm(norm, unbiased(conv, x), silu=True, overwrite=True, shift=shift + conv.bias)
 
-    def group_norm(self, norm: Any, x: Tensor, silu: bool, shift: Tensor | None = None) -> Tensor:
+    def group_norm(
+        self, norm: Any, x: Tensor, silu: bool, overwrite: bool = False, shift: Tensor | None = None
+    ) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
         batch, channels, height, width = x.shape
         pixels, group = height * width, channels // norm.num_groups
@@ -38,7 +40,7 @@ class FusedKernels(CudaKernels):
         parts, blocks = cdiv(pixels, span), cdiv(channels, _COLUMNS)
         sums = x.new_empty((batch, parts, 2, channels), dtype=torch.float32)
         affine = x.new_empty((batch, 2, channels), dtype=torch.float32)
-        out = torch.empty_like(x)
+        out = x if overwrite else torch.empty_like(x)
         shift = None if shift is None else shift.expand(batch, channels).contiguous()
         ops.channel_sums[blocks, parts, batch](x, sums, pixels, span, channels, _ROWS, _COLUMNS)
         ops.group_affine[norm.num_groups, batch](

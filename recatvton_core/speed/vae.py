@@ -35,11 +35,10 @@ def _run(half: Any, layers: Iterable[Any], x: Tensor, kernels: Kernels) -> Tenso
     for layer in layers:
         kind = type(layer).__name__
         if kind == "ResnetBlock2D":
-            hidden = kernels.group_norm(layer.norm1, x, silu=True)
-            if layer.conv_shortcut is not None:
-                x = kernels.pointwise(layer.conv_shortcut, x)
+            hidden, x = x, x if layer.conv_shortcut is None else kernels.pointwise(layer.conv_shortcut, x)
+            hidden = kernels.group_norm(layer.norm1, hidden, silu=True, overwrite=hidden is not x)
             hidden = layer.conv1(hidden)
-            hidden = kernels.group_norm(layer.norm2, hidden, silu=True)
+            hidden = kernels.group_norm(layer.norm2, hidden, silu=True, overwrite=True)
             x = kernels.conv_add(layer.conv2, hidden, x)
             del hidden
         elif kind == "Upsample2D":

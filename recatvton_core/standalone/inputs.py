@@ -1,6 +1,6 @@
 """The pictures of one call, read and framed as each batch needs them. A shared one is read once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,6 +12,8 @@ from ..imaging.framing import Framed, frame_person
 from ..imaging.garment import frame_garment
 from ..terms import Size
 
+SEQUENCES = (list, tuple, range)
+
 
 class Subject(NamedTuple):
     photo: Image.Image
@@ -19,7 +21,7 @@ class Subject(NamedTuple):
 
 
 def as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple | range) else [value]
+    return list(value) if isinstance(value, SEQUENCES) else [value]
 
 
 def read_subject(person: Picture, mask: Picture, size: Size, framing: str) -> Subject:
@@ -35,7 +37,8 @@ def read_garment(garment: Picture, size: Size, framing: str) -> Image.Image:
 class Inputs:
     people: Sequence[Picture]
     clothes: Sequence[Picture]
-    masks: Sequence[Picture]
+    masks: Sequence[Picture | None]
+    make_mask: Callable[[Image.Image], Image.Image]
     size: Size
     framing: str
 
@@ -52,6 +55,9 @@ class Inputs:
 
     def _subject(self, row: int) -> Subject:
         person, mask = self.people[row % len(self.people)], self.masks[row % len(self.masks)]
+        if mask is None:
+            person = read_image(person, "person")
+            mask = self.make_mask(person)
         return read_subject(person, mask, self.size, self.framing)
 
     @cached_property

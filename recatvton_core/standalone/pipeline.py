@@ -1,33 +1,37 @@
 """The Python API."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, overload
+from typing import Any
 
 import torch
 from PIL import Image
 from tqdm.auto import tqdm
 
 from ..batching import common_length
-from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, VAE
+from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, PARSERS, VAE
 from ..checkpoints.loading import open_checkpoint
 from ..checkpoints.store import Store
-from ..imaging.files import Picture
+from ..errors import TryOnError, require_choice
+from ..imaging.files import Picture, read_image
 from ..imaging.paste import paste_back as paste
+from ..masking.parser import Parser
+from ..masking.recipe import Fit
 from ..method.conditioning import to_image, to_pixels
 from ..method.presets import DEFAULT_PRESET, require_seed, resolve_sampling
 from ..speed.engine import Engine
-from ..terms import Size
+from ..terms import CATEGORIES, Size
 from .devices import pick_device, pick_dtype
 from .generator import Generator
-from .inputs import Inputs, as_list
+from .inputs import SEQUENCES, Inputs, as_list
 from .vae import Vae
 
 Pictures = Picture | Sequence[Picture]
 
 
 class TryOn:
-    """A loaded model. Call it with a person, a garment and a mask.
+    """A loaded model. Call it with a person, a garment, and a mask or a category.
 
     >>> tryon = TryOn("DressCode-1024")
     >>> save_image(tryon("me.jpg", "shirt.jpg", "mask.png", seed=7), "result.png")
@@ -39,30 +43,36 @@ class TryOn:
         *,
         base: str | Path | None = None,
         vae: str | Path = VAE,
+        parser: str | Path = PARSERS[0],
         device: str | torch.device | None = None,
         precision: str = "auto",
         compile: bool = False,
     ) -> None:
-        self.device = pick_device(device)
+        self.device, self._parser_source = pick_device(device), parser
         dtype = pick_dtype(precision, self.device)
         self.checkpoint = open_checkpoint(checkpoint, base)
         autoencoder = Vae.load(Store().locate(vae), dtype, self.device, compile)
         self.generator = Generator(Engine(self.checkpoint.load(dtype, self.device)), autoencoder, compile)
 
-    @overload
-    def __call__(self, person: Picture, garment: Picture, mask: Picture, **options: Any) -> Image.Image: ...  # type: ignore[overload-overlap]
-    @overload
-    def __call__(self, person: Pictures, garment: Pictures, mask: Pictures, **options: Any) -> list[Image.Image]: ...
-    def __call__(self, person: Pictures, garment: Pictures, mask: Pictures, **options: Any) -> Any:
+    @cached_property
+    def parser(self) -> Parser:
+        return Parser(self._parser_source).to(self.device)
+
+    def mask(self, person: Picture, category: str, widen: float = 0, lengthen: float = 0, who: int = 1) -> Image.Image:
+        """The automatic mask, with more room for a bigger garment, or for another of several people."""
+        return self.parser.mask(read_image(person, "person"), Fit(category, widen, lengthen, who))
+
+    def __call__(self, person: Pictures, garment: Pictures, mask: Pictures | None = None, **options: Any) -> Any:
         """One picture for single inputs, a list if any input is a list. The options are those of `batch`."""
         results = self.batch(as_list(person), as_list(garment), as_list(mask), **options)
-        return results if any(isinstance(each, list | tuple) for each in (person, garment, mask)) else results[0]
+        several = any(isinstance(each, SEQUENCES) for each in (person, garment, mask, options.get("seed")))
+        return results if several else results[0]
 
     def batch(
         self,
         people: Sequence[Picture],
         garments: Sequence[Picture],
-        masks: Sequence[Picture],
+        masks: Sequence[Picture | None],
         *,
         category: str | None = None,
         size: str | tuple[int, int] | None = None,
@@ -88,7 +98,18 @@ class TryOn:
             require_seed(each)
         count = common_length(person=len(people), garment=len(garments), mask=len(masks), seed=len(seeds))
         seeds *= count // len(seeds)
-        inputs = Inputs(people, garments, masks, Size.parse(size or card.size), framing)
+        if category is not None:
+            require_choice("category", category, CATEGORIES)
+        elif any(mask is None for mask in masks):
+            raise TryOnError(f"Give a mask, or a category ({', '.join(CATEGORIES)}) to have one made.")
+        inputs = Inputs(
+            people,
+            garments,
+            masks,
+            lambda photo: self.mask(photo, str(category)),
+            Size.parse(size or card.size),
+            framing,
+        )
         card.warn_if_unsuited(inputs.size, category)
 
         results = []

@@ -53,6 +53,7 @@ def check_kernels(kernels, device, width=40, tolerance=2e-4):
         return (
             k.group_norm(group, x, silu=True),
             k.group_norm(group, x.contiguous(), silu=False),
+            k.group_norm(group, x.clone(), silu=True, overwrite=True),
             k.conv_shift_norm(conv, x - 30, shift, group),
             k.conv_add(conv, x - 30, x),
             k.layer_norm(norms[0], tokens),

@@ -3,19 +3,27 @@ import torch
 from PIL import Image, ImageOps
 from safetensors.torch import load_file, save_file
 
+from recatvton_core.cli.main import main
 from support import pictures
+from support.figures import save_parser
 from support.graphs import latents, try_on, with_pictures
-from support.host import HostError, node
+from support.host import PACK, HostError, node
 from support.models import error, narrow_unet, save_catvton, single_file_weights
 from support.pictures import gap
 
-NODES = ("ReCatLoader", "GarmentConcatEncode", "ReCatSampler", "LatentSplit", "ReCatPasteBack")
+NODES = (
+    "ReCatLoader",
+    "GarmentConcatEncode",
+    "ReCatSampler",
+    "LatentSplit",
+    "ReCatPasteBack",
+    "ReCatMask",
+    "ReCatDemoPictures",
+)
 
 
 @pytest.mark.parametrize("name", NODES)
 def test_every_socket_has_a_tooltip_and_every_node_a_help_page(host, name):
-    from support.host import PACK
-
     info = host.call(f"/object_info/{name}")[name]
     assert all(
         spec[1]["tooltip"] for group in ("required", "optional") for spec in info["input"].get(group, {}).values()
@@ -103,3 +111,32 @@ def test_catvton_over_a_single_file_base(host):
     assert torch.equal(latents(host, graph), by_default)
     with pytest.raises(HostError, match="not trained for try-on"):
         host.run(try_on() | {"model": node("ReCatLoader", checkpoint="inpaint.safetensors")})
+
+
+def test_the_mask_node_gives_the_commands_mask(host, tmp_path):
+    save_parser(host.folder / "models/recatvton/my-parser", "atr")
+    person, rough = (host.folder / "input" / name for name in ("person.png", "mask.png"))
+    graph = try_on() | {
+        "image": node("MaskToImage", mask=["auto", 0]),
+        "out": node("PreviewImage", images=["image", 0]),
+    }
+    for inputs, flag in (
+        ({"parser": "my-parser"}, f"--parser={host.folder}/models/recatvton/my-parser"),
+        ({"rough_mask": ["mask", 0]}, f"--rough={rough}"),
+    ):
+        graph["auto"] = node("ReCatMask", person=["person", 0], category="dress", widen=0.2, **inputs)
+        assert (
+            main(["mask", f"--person={person}", flag, "--category=dress", "--widen=0.2", f"--out={tmp_path}/m.png"])
+            == 0
+        )
+        assert gap(host.images(host.run(graph)["out"])[0].convert("L"), Image.open(tmp_path / "m.png")).mean() < 0.5
+
+
+def test_trousers_on_weights_for_tops_warn(host):
+    graph = try_on(steps=1) | {
+        "auto": node("ReCatMask", person=["person", 0], category="lower", rough_mask=["mask", 0])
+    }
+    graph["load"]["inputs"]["checkpoint"] = "demo"
+    graph["encode"]["inputs"]["mask"] = ["auto", 0]
+    host.run(graph)
+    assert "trained on upper garments only" in host.log()

@@ -1,6 +1,7 @@
 """Made-up photos whose every pixel is known."""
 
 import struct
+from functools import cache
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -47,6 +48,7 @@ def save_trio(folder, size=(96, 128)):
     return paths
 
 
+@cache
 def display_p3():
     """LittleCMS's sRGB profile with Display P3's primaries: the two share their transfer curve."""
     from PIL import ImageCms

@@ -8,6 +8,8 @@ from PIL import Image
 
 from recatvton_core import TryOnError
 from recatvton_core.demo.drawing import draw
+from recatvton_core.masking.recipe import Fit, mask_from_parts
+from recatvton_core.masking.schemes import to_parts
 from recatvton_core.method.conditioning import to_pixels
 from recatvton_core.sheets import Faults
 from recatvton_core.standalone.inputs import read_garment, read_subject
@@ -19,6 +21,7 @@ from recatvton_train.data.pairs import Pair
 from recatvton_train.data.workers import in_parallel
 from recatvton_train.fitting.batches import unpack
 from support import datasets, pictures
+from support.figures import figure, save_parser
 from support.models import error
 
 SIZE = Size(48, 64)
@@ -120,3 +123,31 @@ def test_any_pair_list_gives_pairs_or_faults(tmp_path_factory, content):
         pairs = []
     assert len(pairs) + len(faults.messages) == lines
     assert all(pair.fingerprint() and "/" not in pair.name for pair in pairs)
+
+
+@pytest.mark.parametrize("layout", ["viton-hd", "dresscode"])
+def test_a_copy_without_masks_gets_them_from_its_label_maps(tmp_path, layout):
+    scheme, root = (
+        ("lip", datasets.viton_hd(tmp_path)) if layout == "viton-hd" else ("atr", datasets.dresscode(tmp_path))
+    )
+    labels = figure(scheme)[0].resize((384, 512), Image.Resampling.NEAREST)
+    for masks in list(root.glob("*/agnostic*")):
+        for path in masks.iterdir():
+            name = f"image-parse-v3/{path.name[:8]}.png" if scheme == "lip" else f"label_maps/{path.name[:6]}_4.png"
+            datasets.put(labels, masks.parent / name)
+        shutil.rmtree(masks)
+    for pair in read_data_set(Selection(str(root)), Faults()).pairs:
+        expected = mask_from_parts(to_parts(labels, scheme), Fit(pair.category))
+        assert pictures.gap(pair.example(Size(384, 512), "whole").framed.mask, expected).mean() < 0.5
+
+
+def test_own_photos_are_masked_by_the_parser(small, tmp_path):
+    pictures.save_trio(tmp_path)
+    save_parser(tmp_path / "parser", sees="top")
+    arguments = (Selection(str(tmp_path / "pairs.csv")), tmp_path / "cache", SIZE, None, lambda: small.generator.vae)
+    (tmp_path / "pairs.csv").write_text("person,garment\nperson.png,garment.png\n")
+    with pytest.raises(TryOnError, match="line 2: it needs a mask, or a category"):
+        preparing.prepare(*arguments)
+    (tmp_path / "pairs.csv").write_text("person,garment,category\nperson.png,garment.png,upper\n")
+    assert preparing.prepare(*arguments, parser=str(tmp_path / "parser")) == 1
+    assert len(list((tmp_path / "cache/masks").iterdir())) == 1

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from recatvton_core.checkpoints.catalogue import VAE
-from recatvton_core.cli.options import add_device
+from recatvton_core.cli.options import add_device, add_parser
 from recatvton_core.cli.runner import Commands, add_command
 from recatvton_core.errors import log
 from recatvton_core.terms import FRAMINGS, Size
@@ -22,6 +22,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--framing", choices=FRAMINGS, help="default: whole for the benchmarks, else auto")
     parser.add_argument("--vae", default=VAE, metavar="NAME|PATH")
     parser.add_argument("--compile", action="store_true", help="faster on NVIDIA GPUs; needs Triton")
+    add_parser(parser)
     add_device(parser)
 
     parser = add_command(commands, "fit", fit)
@@ -52,6 +53,8 @@ def prepare(options: argparse.Namespace) -> None:
         size,
         options.framing,
         lambda: Vae.load(Store().locate(options.vae), dtype, device, options.compile),
+        options.parser,
+        device,
     )
 
 

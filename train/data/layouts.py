@@ -89,7 +89,8 @@ def _viton_hd(root: Path, selection: Selection, faults: Faults) -> Iterator[Pair
         name = Path(person).stem
         mask = folder / "agnostic-mask" / f"{name}_mask.png"
         garment = folder / "cloth" / (other if selection.unpaired else person)
-        yield Pair(name, folder / "image" / person, garment, mask, "upper", line)
+        pair = Pair(name, folder / "image" / person, garment, mask, "upper", line)
+        yield _or_labels(pair, mask, folder / "image-parse-v3" / f"{name}.png", "lip")
 
 
 def _dresscode(root: Path, selection: Selection, faults: Faults) -> Iterator[Pair]:
@@ -100,9 +101,15 @@ def _dresscode(root: Path, selection: Selection, faults: Faults) -> Iterator[Pai
             for line, (person, garment, *_) in _listed(folder / listing, faults):
                 stem = Path(person).stem
                 mask = folder / "agnostic_masks" / f"{stem}.png"
-                yield Pair(
+                pair = Pair(
                     f"{category}-{stem}", folder / "images" / person, folder / "images" / garment, mask, category, line
                 )
+                yield _or_labels(pair, mask, folder / "label_maps" / f"{stem.rpartition('_')[0]}_4.png", "atr")
+
+
+def _or_labels(pair: Pair, mask: Path, labels: Path, scheme: str) -> Pair:
+    """A copy of the set that has no folder of masks gets them from its label maps."""
+    return pair if mask.parent.is_dir() else replace(pair, mask=labels, scheme=scheme)
 
 
 def _listed(path: Path, faults: Faults) -> Iterator[tuple[int, list[str]]]:

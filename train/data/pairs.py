@@ -10,9 +10,11 @@ from PIL import Image
 
 from recatvton_core.demo.drawing import draw
 from recatvton_core.errors import TryOnError
-from recatvton_core.imaging.files import describe, read_image
+from recatvton_core.imaging.files import describe, read_image, read_upright
 from recatvton_core.imaging.framing import Framed, frame_person
 from recatvton_core.imaging.garment import frame_garment
+from recatvton_core.masking.recipe import Fit, mask_from_parts
+from recatvton_core.masking.schemes import to_parts
 from recatvton_core.terms import Size
 
 Source = Path | int  # a file, or the number of a drawing
@@ -32,6 +34,7 @@ class Pair:
     mask: Source | None
     category: str | None
     line: int = 0  # in its sheet or list
+    scheme: str | None = None  # if set, `mask` is a label map in this scheme, to make the mask from
 
     def example(self, size: Size, framing: str) -> Example:
         """Framed by the same code as at inference. An error names every file that is at fault."""
@@ -57,6 +60,10 @@ class Pair:
 
     def _picture(self, role: str) -> Image.Image:
         source = getattr(self, role)
-        if source is None:
-            raise TryOnError(f"{self.person} has no mask.")
+        if role == "mask" and self.scheme:
+            parts = to_parts(read_upright(source, "label map"), self.scheme, describe(source, "label map"))
+            try:
+                return mask_from_parts(parts, Fit(str(self.category)))
+            except TryOnError as error:
+                raise TryOnError(f"{source}: {error}") from error
         return getattr(_drawing(source), role) if isinstance(source, int) else read_image(source, role)

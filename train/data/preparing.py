@@ -1,6 +1,7 @@
 """Check a data set, then encode it once so that training never runs the VAE."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -9,6 +10,8 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from recatvton_core.checkpoints.catalogue import PARSERS
+from recatvton_core.checkpoints.loading import CPU
 from recatvton_core.errors import log
 from recatvton_core.method.conditioning import hide, latent_mask, require_finite, to_pixels
 from recatvton_core.sheets import Faults
@@ -18,16 +21,26 @@ from recatvton_core.terms import CATEGORIES, Size
 from .cache import Cache, Contents
 from .checking import check_pairs
 from .layouts import Selection, read_data_set
+from .masking import with_masks
 from .pairs import Example, Pair
 from .workers import in_parallel
 
 _COMMIT_PIXELS = {"cuda": 1 << 22}  # per picture kind; what a kill can lose
 
 
-def prepare(selection: Selection, out: Path, size: Size, framing: str | None, load_vae: Callable[[], Vae]) -> int:
+def prepare(
+    selection: Selection,
+    out: Path,
+    size: Size,
+    framing: str | None,
+    load_vae: Callable[[], Vae],
+    parser: str = PARSERS[0],
+    device: torch.device = CPU,
+) -> int:
     """Returns how many pairs had to be encoded."""
     faults = Faults()
     data = read_data_set(selection, faults)
+    data = replace(data, pairs=with_masks(data.pairs, out / "masks", parser, device, faults))
     framing = framing or data.framing
     keys = list(in_parallel(Pair.fingerprint, data.pairs))
     with Cache.open(out, create=True) as cache:

@@ -1,0 +1,143 @@
+"""`recatvton batch` on a running ComfyUI, beside its sampler and VAE alone and a submit-and-wait client."""
+
+import argparse
+import io
+import json
+import statistics
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import requests
+from PIL import Image
+
+from recatvton_core.batch.plan import plan_folders
+from recatvton_core.batch.preflight import batch_size, check_servers
+from recatvton_core.batch.run import run_batch
+from recatvton_core.batch.server import DEFAULT_SERVER, Server
+from recatvton_core.batch.workflow import Workflow, node
+from recatvton_core.demo.drawing import draw
+from recatvton_core.terms import Size
+
+from .harness import report
+
+
+def write_pictures(folder: Path, garments: int, size: Size) -> None:
+    """One person, and garments that no server has cached. The grain makes them compress as photos do."""
+    chance = np.random.default_rng()
+    for kind in ("people", "masks", "garments"):
+        (folder / kind).mkdir(parents=True)
+    for index in range(garments + 1):
+        drawing = draw(int(chance.integers(10**9)))
+        clean = np.asarray((drawing.garment if index else drawing.person).resize(size), np.int16)
+        grainy = (clean + chance.integers(-4, 5, clean.shape, np.int16) * (clean < 250)).clip(0, 255)
+        Image.fromarray(grainy.astype(np.uint8)).save(
+            folder / ("garments" if index else "people") / f"{index}.jpg", quality=92
+        )
+        if not index:
+            drawing.mask.resize(size).save(folder / "masks" / "0.png")
+
+
+def submit_and_wait(url: str, workflow: Workflow) -> dict[str, Any]:
+    reply = requests.post(f"{url}/prompt", json={"prompt": workflow.needed_for(workflow.output)}).json()
+    while not (history := requests.get(f"{url}/history/{reply['prompt_id']}").json()):
+        time.sleep(0.05)
+    (entry,) = history.values()
+    if entry["status"]["status_str"] != "success":
+        raise RuntimeError(json.dumps(entry["status"]["messages"][-1])[:2000])
+    return entry
+
+
+def filled(url: str, workflow: Workflow, folder: Path, garment: Path) -> Workflow:
+    def upload(path: Path) -> str:
+        files = {"image": (f"{folder.parent.name}-{folder.name}-{path.name}", path.read_bytes())}
+        return (
+            "recatvton/"
+            + requests.post(f"{url}/upload/image", files=files, data={"subfolder": "recatvton"}).json()["name"]
+        )
+
+    job = workflow.copy()
+    job.inputs(job.person)["image"], job.inputs(job.garment)["image"] = upload(folder / "people/0.jpg"), upload(garment)
+    job.use_mask(upload(folder / "masks/0.png"))
+    return job
+
+
+def naive(url: str, workflow: Workflow, folder: Path) -> None:
+    for garment in (folder / "garments").iterdir():
+        (image,) = submit_and_wait(url, filled(url, workflow, folder, garment))["outputs"][workflow.output]["images"]
+        Image.open(io.BytesIO(content := requests.get(f"{url}/view", params=image).content)).verify()
+        (folder / f"{garment.stem}.png").write_bytes(content)
+
+
+def ceiling(url: str, workflow: Workflow, folder: Path, size: Size, batch: int) -> float:
+    """Seconds per picture, by the server's clock, of jobs that only encode a garment, sample and decode."""
+    job = filled(url, workflow, folder, folder / "garments/1.jpg")
+    encoder, split, decode = job.encoder, job.only("LatentSplit"), job.only("VAEDecode")
+    job.graph |= {
+        "repeat": node("RepeatLatentBatch", samples=[encoder, 2], amount=batch),
+        "blank": node("EmptyImage", width=size.width, height=size.height, batch_size=batch),
+        "encode": node("VAEEncode", pixels=["blank", 0], vae=job.inputs(decode)["vae"]),
+        "join": node("LatentAdd", samples1=[split, 0], samples2=["encode", 0]),
+        "dot": node("ImageCrop", image=[decode, 0], width=1, height=1, x=0, y=0),
+        job.output: node("PreviewImage", images=["dot", 0]),
+    }
+    job.override("ReCatSampler", latent=["repeat", 0])
+    job.inputs(decode)["samples"] = ["join", 0]
+    seconds = []
+    for seed in np.random.default_rng().integers(2**24, size=4).tolist():
+        job.set_seed(seed)
+        job.inputs("blank")["color"] = seed
+        times = {kind: details["timestamp"] for kind, details in submit_and_wait(url, job)["status"]["messages"]}
+        seconds.append((times["execution_success"] - times["execution_start"]) / 1000 / batch)
+    return statistics.median(seconds[1:])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--server", default=DEFAULT_SERVER)
+    parser.add_argument("--checkpoint", default="demo")
+    parser.add_argument("--preset", default="paper")
+    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--rows", type=int, default=64, help="the naive client gets a quarter as many")
+    parser.add_argument("--photos", default="1536x2048", help="the size of the input pictures")
+    parser.add_argument("--json", type=Path, metavar="FILE")
+    options = parser.parse_args()
+    server, workflow = Server(options.server), Workflow()
+    workflow.override("ReCatLoader", checkpoint=options.checkpoint, compile=options.compile)
+    workflow.override("ReCatSampler", preset=options.preset)
+    size = check_servers([server], workflow).card.size
+    batch = batch_size(server, size)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        theirs, ours = Path(scratch, "naive"), Path(scratch, "ours")
+        for folder, count in ((theirs, options.rows // 4), (ours, options.rows)):
+            write_pictures(folder, count, Size.parse(options.photos))
+        seconds = {
+            f"sampler and VAE alone, batch {n}": ceiling(server.url, workflow, theirs, size, n)
+            for n in sorted({1, batch})
+        }
+        start = time.perf_counter()
+        run_batch(
+            plan_folders(ours / "people", ours / "garments", ours / "masks", ".png", None),
+            ours / "out",
+            workflow,
+            [server.url],
+        )
+        middle = time.perf_counter()
+        naive(server.url, workflow, theirs)
+        seconds["recatvton batch"] = (middle - start) / options.rows
+        seconds["submit and wait"] = (time.perf_counter() - middle) / (options.rows // 4)
+    best = min(value for what, value in seconds.items() if what.startswith("sampler"))
+    rows = [
+        {"what": what, "s per picture": value, "share of the ceiling": best / value} for what, value in seconds.items()
+    ]
+    device = server.get("/system_stats")["devices"][0]["name"]
+    report(
+        f"{device}: {options.checkpoint} at {size}, {options.preset}, photos of {options.photos}", rows, options.json
+    )
+
+
+if __name__ == "__main__":
+    main()

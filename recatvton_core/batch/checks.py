@@ -1,0 +1,58 @@
+"""Find bad pictures before any work, mostly without decoding them."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from PIL import ExifTags
+
+from ..errors import TryOnError
+from ..imaging.files import describe, open_image, read_image, read_upright
+from ..imaging.masks import checked, require_same_aspect
+from ..sheets import Faults, Row
+
+_ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
+_MASK_PIXELS = 200_000_000  # decode masks up to this total. An empty one beyond it fails when its row runs
+
+
+def check_files(rows: Sequence[Row], faults: Faults) -> None:
+    """Each file is opened once, however many rows name it."""
+    mask_budget = _MASK_PIXELS
+
+    @cache
+    def size_or_fault(path: Path, role: str) -> tuple[int, int] | str:
+        nonlocal mask_budget
+        try:
+            size = _upright_size(path, role)
+            if role == "mask" and (mask_budget := mask_budget - max(size[0] * size[1], 500_000)) >= 0:
+                checked(read_image(path, role), size, describe(path, role))
+        except TryOnError as error:
+            return str(error)
+        return size
+
+    for row in rows:
+        person, garment = size_or_fault(row.person, "person"), size_or_fault(row.garment, "garment")
+        mask = size_or_fault(row.mask, "mask") if row.mask else person
+        for fault in dict.fromkeys(each for each in (person, garment, mask) if isinstance(each, str)):
+            faults.add(row.line, fault)
+        if row.mask and mask != person and isinstance(mask, tuple) and isinstance(person, tuple):
+            try:
+                require_same_aspect(mask, person, describe(row.mask, "mask"))
+            except TryOnError as error:
+                faults.add(row.line, error)
+
+
+def _upright_size(path: Path, role: str) -> tuple[int, int]:
+    with open_image(path, role) as image:
+        size, ending = image.size, _ENDINGS.get(image.format or "")
+        # Asking a PNG for its EXIF data would decode it. Other formats show a cut when they are opened.
+        turned = ("exif" in image.info or image.format == "TIFF") and image.getexif().get(
+            ExifTags.Base.Orientation
+        ) in (5, 6, 7, 8)
+    if ending:
+        with path.open("rb") as file:
+            file.seek(-len(ending), os.SEEK_END)
+            if file.read() != ending:  # cut off, or followed by a phone's extra data
+                return read_upright(path, role).size
+    return size[::-1] if turned else size

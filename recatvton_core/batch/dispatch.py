@@ -1,0 +1,124 @@
+"""Keep every server busy until each row is a whole file or a recorded failure."""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+
+from ..errors import TryOnError, log
+from .makers import Maker, Result
+from .plan import Item
+from .server import QUEUE_DEPTH, JobFailed, Server, Stopped, Unreachable
+
+_HANDS = QUEUE_DEPTH + 2  # threads per server: while two wait on it, the others upload and save
+_ATTEMPTS = {JobFailed: 2, Unreachable: 5}  # per row. A row that crashes servers must not be retried for ever
+
+
+@dataclass
+class Dispatcher:
+    maker: Maker
+    save: Callable[[Item, Result], None]
+    fail: Callable[[Sequence[Item], str], None]
+    patience: float  # seconds to wait for a server to come back
+
+    _waiting: deque[Item] = field(default_factory=deque)
+    _alone: set[str] = field(default_factory=set)  # rows of a failed batch, now to be tried one by one
+    _attempts: Counter[tuple[str, type]] = field(default_factory=Counter)
+    _failures: Counter[str] = field(default_factory=Counter)  # each server's, in a row
+    _busy: int = 0
+    _changed: threading.Condition = field(default_factory=threading.Condition)
+    _stop: threading.Event = field(default_factory=threading.Event)
+
+    def run(self, items: Sequence[Item], servers: dict[Server, int]) -> None:
+        """`servers` gives each one's batch size. An exception, Ctrl-C too, cancels our jobs on its way out."""
+        subjects = {subject: place for place, subject in enumerate(dict.fromkeys(item.subject for item in items))}
+        self._waiting.extend(sorted(items, key=lambda item: subjects[item.subject]))
+        for server in servers:
+            server.stop = self._stop
+        with ThreadPoolExecutor() as savers, ThreadPoolExecutor(_HANDS * len(servers)) as pool:
+            try:
+                hands = {
+                    pool.submit(self._work, *each, savers, len(servers) > 1) for each in list(servers.items()) * _HANDS
+                }
+                while hands:  # a timeout, because Windows delivers Ctrl-C only between waits
+                    finished, hands = wait(hands, 0.2, FIRST_EXCEPTION)
+                    for hand in finished:
+                        hand.result()
+            finally:
+                self._stop.set()
+        self.fail(list(self._waiting), "No server was left to run it.")
+
+    def _work(self, server: Server, batch: int, savers: ThreadPoolExecutor, has_peers: bool) -> None:
+        while items := self._take(batch):
+            retry: list[Item] = []
+            down = False
+            try:
+                list(savers.map(self.save, items, self.maker.make(server, items)))
+                self._failures[server.name] = 0
+            except Stopped:
+                return
+            except TryOnError as error:
+                retry, down = self._after_failure(items, error), isinstance(error, Unreachable)
+                self._failures[server.name] += isinstance(error, JobFailed)
+            finally:
+                self._give_back(retry)
+            if down and not self._comes_back(server):
+                return
+            if has_peers and self._failures[server.name] > _HANDS:
+                self._pause(30)  # a broken server fails fast, and would otherwise take most of the rows
+
+    def _take(self, batch: int) -> list[Item]:
+        """The next rows of one subject. Nothing once all is done; but while others work, rows may come back."""
+        with self._changed:
+            while not self._waiting and self._busy and not self._stop.is_set():
+                self._changed.wait(0.2)
+            if self._stop.is_set() or not self._waiting:
+                return []
+            items = [self._waiting.popleft()]
+            while len(items) < batch and self._waiting and self._may_share(items[0], self._waiting[0]):
+                items.append(self._waiting.popleft())
+            self._busy += 1
+            return items
+
+    def _may_share(self, first: Item, other: Item) -> bool:
+        return first.subject == other.subject and self._alone.isdisjoint((first.file, other.file))
+
+    def _give_back(self, retry: list[Item]) -> None:
+        with self._changed:
+            self._waiting.extendleft(reversed(retry))
+            self._busy -= 1
+            self._changed.notify_all()
+
+    def _after_failure(self, items: list[Item], error: TryOnError) -> list[Item]:
+        """The rows to try again. The others are recorded as failed."""
+        kind = type(error)
+        self._attempts.update((item.file, kind) for item in items)
+        if len(items) > 1 and (kind is not Unreachable or self._attempts[items[0].file, kind] > 1):
+            self._alone.update(item.file for item in items)
+            self._attempts.subtract((item.file, kind) for item in items)
+            return items
+        if self._attempts[items[0].file, kind] < _ATTEMPTS.get(kind, 1):
+            return items
+        self.fail(items, str(error))
+        return []
+
+    def _comes_back(self, server: Server) -> bool:
+        deadline = time.monotonic() + self.patience
+        while self._pause(1) and time.monotonic() < deadline:
+            try:
+                server.queued()
+                return True
+            except TryOnError:
+                pass
+        if self._failures[server.name] >= 0 and not self._stop.is_set():
+            self._failures[server.name] = -1  # said once for all its threads
+            log.warning("%s stopped answering. Its rows go to any other servers.", server.name)
+        return False
+
+    def _pause(self, seconds: float) -> bool:
+        """False if there is nothing left to wait for."""
+        with self._changed:
+            over = self._changed.wait_for(lambda: not (self._waiting or self._busy) or self._stop.is_set(), seconds)
+        return not over

@@ -1,0 +1,29 @@
+"""A result's file name and seed, from its row's own text."""
+
+import hashlib
+import re
+import unicodedata
+
+_RESERVED = re.compile(r"(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³])(\.|$)", re.IGNORECASE)  # devices, on Windows
+_LONGEST = 120  # bytes
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+def seed_for(identity: str) -> int:
+    return int(identity[:8], 16)
+
+
+def safe_stem(text: str) -> str:
+    """One path component that every system accepts, and that starts with a letter or a digit."""
+    text = re.sub(r"\.(png|jpe?g|webp)$", "", unicodedata.normalize("NFC", text), flags=re.IGNORECASE)
+    text = "".join(char if char in "-_. " or unicodedata.category(char)[0] in "LMN" else "_" for char in text)
+    text = re.sub(r"^[\W_]+", "", text).encode()[:_LONGEST].decode(errors="ignore").rstrip(". ")
+    return f"x{text}" if not text or _RESERVED.match(text.replace(" ", "")) else text
+
+
+def same_file_key(stem: str) -> str:
+    """Equal for two names that Windows or macOS would take for one file."""
+    return unicodedata.normalize("NFKC", stem).casefold()

@@ -1,0 +1,113 @@
+"""What has been made, and from what. It survives a kill at any moment."""
+
+import os
+import sqlite3
+import threading
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..atomic import sole_user
+from ..checkpoints.store import sha256
+from ..errors import TryOnError, some
+from .names import same_file_key
+
+FILE = "record.sqlite"
+FORMAT_VERSION = 1
+DONE, FAILED, PENDING = "done", "failed", "pending"
+
+_TABLES = f"""
+CREATE TABLE IF NOT EXISTS results (file TEXT PRIMARY KEY, recipe TEXT, status TEXT, error TEXT, bytes INTEGER);
+CREATE TABLE IF NOT EXISTS inputs (path BLOB PRIMARY KEY, bytes INTEGER, modified INTEGER, sha256 TEXT);
+CREATE TABLE IF NOT EXISTS run (client TEXT);
+PRAGMA user_version = {FORMAT_VERSION};
+"""
+
+
+class Outcome(NamedTuple):
+    status: str
+    error: str
+
+
+class Record:
+    """Safe to use from several threads."""
+
+    def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
+        self._connection, self._lock, self.folder = connection, threading.Lock(), folder
+        if not self._query("SELECT client FROM run"):
+            self._write("INSERT INTO run VALUES (?)", [(f"recatvton-{uuid.uuid4()}",)])
+        # Marks this folder's jobs on a server, across restarts. A copy of the folder is another run.
+        self.client = str(
+            uuid.uuid5(uuid.NAMESPACE_URL, ascii((self._query("SELECT client FROM run"), folder.resolve())))
+        )
+
+    @classmethod
+    @contextmanager
+    def open(cls, folder: Path) -> Iterator["Record"]:
+        try:
+            with sole_user(folder), closing(sqlite3.connect(folder / FILE, check_same_thread=False)) as connection:
+                (version,) = connection.execute("PRAGMA user_version").fetchone()
+                if version > FORMAT_VERSION:
+                    raise TryOnError(
+                        f"{folder / FILE} has format version {version}; this release reads {FORMAT_VERSION}."
+                    )
+                connection.executescript(_TABLES)
+                yield cls(connection, folder)
+        except sqlite3.Error as error:
+            raise TryOnError(
+                f"Cannot use the run's record {folder / FILE}: {error}. Finished pictures are safe."
+            ) from error
+
+    def content_hashes(self, paths: set[Path]) -> dict[Path, str]:
+        """A file is read again only if its size or time has changed."""
+        known = {path: rest for path, *rest in self._query("SELECT * FROM inputs")}
+        hashes, fresh = {}, []
+        for path in paths:
+            stat, key = path.stat(), os.fsencode(path)
+            *stamp, hashes[path] = known.get(key, [None, None, ""])
+            if stamp != [stat.st_size, stat.st_mtime_ns]:
+                hashes[path] = sha256(path)
+                fresh.append((key, stat.st_size, stat.st_mtime_ns, hashes[path]))
+        self._write("INSERT OR REPLACE INTO inputs VALUES (?, ?, ?, ?)", fresh)
+        return hashes
+
+    def claim(self, recipes: Mapping[str, str]) -> set[str]:
+        """Of these files, each with a digest of all that decides its pixels, the ones that must be made."""
+        ours = {file: rest for file, *rest in self._query("SELECT file, recipe, status, bytes FROM results")}
+        sizes = {entry.name: entry.stat().st_size for entry in os.scandir(self.folder)}
+        foreign = set(map(same_file_key, sizes)) - set(map(same_file_key, ours))
+        if taken := [file for file in recipes if same_file_key(file) in foreign]:
+            raise TryOnError(f"{self.folder} already holds {some(taken)}, which no run made. Choose another --out.")
+        missing = {file for file, recipe in recipes.items() if ours.get(file) != [recipe, DONE, sizes.get(file)]}
+        for file in missing & sizes.keys() & ours.keys():
+            if ours[file][1] == DONE:  # it no longer shows its row, but it may be the user's only copy
+                (self.folder / "outdated").mkdir(exist_ok=True)
+                os.replace(self.folder / file, self.folder / "outdated" / file)
+            else:  # written just before a kill, and never recorded
+                (self.folder / file).unlink()
+        self._write(
+            "INSERT OR REPLACE INTO results VALUES (?, ?, ?, '', 0)",
+            [(file, recipes[file], PENDING) for file in missing],
+        )
+        return missing
+
+    def done(self, file: str) -> None:
+        size = (self.folder / file).stat().st_size
+        self._write("UPDATE results SET status = ?, bytes = ? WHERE file = ?", [(DONE, size, file)])
+
+    def failed(self, files: Sequence[str], error: str) -> None:
+        text = error.encode(errors="replace").decode()
+        self._write("UPDATE results SET status = ?, error = ? WHERE file = ?", [(FAILED, text, file) for file in files])
+
+    def outcomes(self) -> dict[str, Outcome]:
+        return {file: Outcome(*rest) for file, *rest in self._query("SELECT file, status, error FROM results")}
+
+    def _query(self, statement: str) -> list[Any]:
+        with self._lock:
+            return self._connection.execute(statement).fetchall()
+
+    def _write(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
+        with self._lock, self._connection:
+            self._connection.executemany(statement, rows)

@@ -1,0 +1,124 @@
+"""One run over a plan: check the servers, make what is missing, and report."""
+
+import json
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tqdm.auto import tqdm
+
+from ..errors import TryOnError, log
+from ..imaging.files import save_image
+from ..terms import Size
+from . import report
+from .dispatch import Dispatcher
+from .makers import AsExported, FramingHere, Maker, Result
+from .names import digest
+from .plan import Item
+from .preflight import batch_size, check_servers
+from .record import FILE, Record
+from .server import DEFAULT_SERVER, Server
+from .workflow import SHIPPED, Workflow
+
+
+@dataclass(frozen=True)
+class Limits:
+    batch: int | None = None  # rows per job; by default, what suits each server
+    deadline: float = 1800  # seconds that a job may run
+    patience: float = 120  # seconds to wait for a server to come back
+
+
+def run_batch(
+    items: Sequence[Item],
+    out: Path,
+    workflow: Workflow,
+    addresses: Sequence[str] = (DEFAULT_SERVER,),
+    limits: Limits | None = None,
+) -> Counter[str]:
+    """Returns how many rows ended with each status."""
+    limits = limits or Limits()
+    servers = list(
+        {server.url: server for server in (Server(each, deadline=limits.deadline) for each in addresses)}.values()
+    )
+    weights = check_servers(servers, workflow)
+    settings = workflow.inputs(workflow.encoder)
+    size = weights.card.size
+    if workflow.path == SHIPPED:
+        size = Size(settings["width"] or size.width, settings["height"] or size.height)
+    for category in {item.category for item in items}:
+        weights.card.warn_if_unsuited(size, category)
+    maker: Maker = (
+        FramingHere(workflow, size, settings["framing"]) if workflow.path == SHIPPED else AsExported(workflow)
+    )
+    if not (out / FILE).exists() and (
+        theirs := [name for name in (report.TABLE, report.GALLERY) if (out / name).exists()]
+    ):
+        raise TryOnError(f"{out} already holds {theirs[0]}, which no run made. Choose another --out.")
+
+    with Record.open(out) as record:
+        hashes = record.content_hashes(
+            {path for item in items for path in (*item.subject[:2], item.row.garment) if path}
+        )
+        method = digest(_pixel_settings(workflow), weights.identity)
+        missing = record.claim({item.file: _recipe(item, hashes, method) for item in items})
+        todo = list({item.file: item for item in items if item.file in missing}.values())
+        log.info("%d rows, %d to make.", len(items), len(todo))
+        for server in servers:
+            server.client = record.client
+            server.cancel_leftovers()
+        batches = {server: (limits.batch or batch_size(server, size)) if maker.batches else 1 for server in servers}
+        thumbnails = report.Thumbnails(out, hashes)
+        try:
+            _make(todo, batches, maker, record, thumbnails, limits.patience)
+        finally:
+            outcomes = record.outcomes()
+            report.write_gallery(items, outcomes, thumbnails)
+            report.write_table(out, items, outcomes)
+    return Counter(outcomes[item.file].status for item in items)
+
+
+def _make(
+    todo: list[Item],
+    batches: dict[Server, int],
+    maker: Maker,
+    record: Record,
+    thumbnails: report.Thumbnails,
+    patience: float,
+) -> None:
+    counting = threading.Lock()
+
+    def save(item: Item, result: Result) -> None:
+        picture = result()
+        save_image(picture, record.folder / item.file)
+        thumbnails.add(item, picture)
+        record.done(item.file)
+        with counting:
+            bar.update()
+
+    def fail(items: Sequence[Item], error: str) -> None:
+        record.failed([item.file for item in items], error)
+        for item in items[: report.PER_PAGE]:  # when every server is gone, that may be thousands
+            thumbnails.add(item, None)
+        with counting:
+            bar.update(len(items))
+
+    with tqdm(total=len(todo), unit="picture", smoothing=0.02, disable=not todo) as bar:
+        Dispatcher(maker, save, fail, patience).run(todo, batches)
+
+
+def _recipe(item: Item, hashes: dict[Path, str], method: str) -> str:
+    """A digest of everything that decides the row's pixels."""
+    person, mask, category = item.subject
+    return digest(hashes[person], hashes[item.row.garment], mask and hashes[mask], category, item.seed, method)
+
+
+def _pixel_settings(workflow: Workflow) -> str:
+    """The workflow, less what every row replaces and what changes only its speed."""
+    plain = workflow.copy()
+    plain.set_seed(0)
+    for key in (plain.person, plain.garment):
+        plain.inputs(key).clear()
+    plain.inputs(plain.only("ReCatLoader")).pop("compile", None)
+    return json.dumps(plain.graph, sort_keys=True)

@@ -1,0 +1,184 @@
+"""One ComfyUI server, over its HTTP API. Its history is the source of truth: a websocket can lose messages."""
+
+import hashlib
+import io
+import threading
+import time
+import uuid
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+from PIL import Image
+
+from ..errors import TryOnError
+
+Graph = dict[str, dict[str, Any]]
+
+DEFAULT_SERVER = "127.0.0.1:8188"
+SUBFOLDER = "recatvton"
+QUEUE_DEPTH = 2  # one job running and one waiting: the GPU never idles, and other users wait for two at most
+_POLL, _QUEUE_POLL = 0.1, 2.0  # seconds
+_TIMEOUTS = (10, 120)  # to connect, and between bytes
+_WAITING_FACTOR = 10  # a job may wait behind others for this many times its deadline
+
+
+class Unreachable(TryOnError):
+    """The server is down, or lost the job. The job itself may be fine."""
+
+
+class JobFailed(TryOnError):
+    """The server refused the job, or it failed there."""
+
+
+class Stopped(Exception):
+    """The run is ending."""
+
+
+class Server:
+    def __init__(self, address: str, client: str = "", deadline: float = 1800) -> None:
+        self.url = (address if "://" in address else f"http://{address}").rstrip("/")
+        try:
+            parts = urlsplit(self.url)
+        except ValueError as error:
+            raise TryOnError(
+                f"A server's address looks like {DEFAULT_SERVER} or https://host/path ({error})."
+            ) from error
+        self.name = parts.netloc.rpartition("@")[2] + parts.path  # without any password
+        self.client, self.deadline = client, deadline
+        self.stop = threading.Event()
+        self._local = parts.hostname in ("127.0.0.1", "localhost", "::1")
+        self._sessions = threading.local()
+        self._slots, self._uploading = threading.Semaphore(QUEUE_DEPTH), threading.Lock()
+        self._uploaded: set[str] = set()
+
+    def get(self, path: str, **parameters: str) -> Any:
+        """JSON, or None if the server has no such route."""
+        response = self._request("GET", path, params=parameters)
+        return None if response.status_code == 404 else self._json(response)
+
+    def upload(self, png: bytes) -> str:
+        """Named by content, and sent only if the server does not have all of it."""
+        name = f"{hashlib.sha256(png).hexdigest()[:32]}.png"
+        with self._uploading:
+            if name not in self._uploaded:
+                there = self._request(
+                    "HEAD", "/view", params={"filename": name, "subfolder": SUBFOLDER, "type": "input"}
+                )
+                if not there.ok or there.headers.get("Content-Length") != str(len(png)):
+                    fields = {"subfolder": SUBFOLDER, "overwrite": "true"}
+                    self._json(self._request("POST", "/upload/image", files={"image": (name, png)}, data=fields))
+                self._uploaded.add(name)
+        return f"{SUBFOLDER}/{name}"
+
+    def run(self, graph: Graph, output: str) -> list[Image.Image]:
+        """The pictures of the node `output`."""
+        job = str(uuid.uuid4())  # ours to choose, so that a lost reply does not lose the job
+        try:
+            with self._slots:
+                if self.stop.is_set():
+                    raise Stopped
+                try:
+                    self._submit(graph, job)
+                    entry = self._wait(job)
+                except BaseException:
+                    self.cancel([job])
+                    raise
+            return [self._download(image) for image in self._outputs(entry, output)]
+        except TryOnError:
+            self._uploaded.clear()  # it may have come back with an empty input folder
+            raise
+
+    def queued(self) -> tuple[dict[str, str], dict[str, str]]:
+        """The running and the waiting jobs, each with its client."""
+        queue = self.get("/queue")
+        running, waiting = (
+            {item[1]: item[3].get("client_id") for item in queue[f"queue_{kind}"]} for kind in ("running", "pending")
+        )
+        return running, waiting
+
+    def cancel_leftovers(self) -> None:
+        """Jobs of ours that a killed runner left behind."""
+        running, waiting = self.queued()
+        self.cancel([job for job, client in (waiting | running).items() if client == self.client])
+
+    def cancel(self, jobs: list[str]) -> None:
+        with suppress(TryOnError):
+            self._request("POST", "/queue", json={"delete": jobs}, timeout=5)
+            for job in jobs:  # with an id, the server interrupts that job or none
+                self._request("POST", "/interrupt", json={"prompt_id": job}, timeout=5)
+
+    def _submit(self, graph: Graph, job: str) -> None:
+        try:
+            response = self._request(
+                "POST", "/prompt", json={"prompt": graph, "prompt_id": job, "client_id": self.client}
+            )
+        except Unreachable:
+            return  # it may have arrived; waiting will tell
+        if response.status_code == 400:
+            reply = self._json(response, accept=400)
+            errors = [error for node in (reply.get("node_errors") or {}).values() for error in node["errors"]]
+            reasons = (f"{error['message']}: {error['details']}" for error in errors or [reply["error"]])
+            raise JobFailed(f"{self.name} refused the workflow. {'; '.join(reasons)}"[:1000])
+
+    def _wait(self, job: str) -> dict[str, Any]:
+        submitted = started = time.monotonic()
+        next_look, present, misses = submitted + _QUEUE_POLL, True, 0
+        while not self.stop.wait(_POLL):
+            now = time.monotonic()
+            try:
+                if now >= next_look:  # the queue before the history, because a job moves from the one to the other
+                    running, waiting = self.queued()
+                    next_look, present = now + _QUEUE_POLL, job in running or job in waiting
+                    started = now if job in waiting else started
+                if entry := (self.get(f"/history/{job}") or {}).get(job):
+                    return entry
+                misses = 0
+            except Unreachable:
+                if (misses := misses + 1) > 3:
+                    raise
+                continue
+            if not present:
+                raise Unreachable(f"{self.name} lost the job.")
+            if now - started > self.deadline or now - submitted > _WAITING_FACTOR * self.deadline:
+                raise JobFailed(f"{self.name} did not finish the job in time. --deadline allows more.")
+        raise Stopped
+
+    def _outputs(self, entry: dict[str, Any], output: str) -> list[dict[str, str]]:
+        for kind, details in entry["status"]["messages"]:
+            if kind == "execution_error":
+                raise JobFailed(f"{details['node_type']}: {details['exception_message'].strip()}")
+            if kind == "execution_interrupted":
+                raise JobFailed(f"Someone cancelled the job on {self.name}.")
+        return entry["outputs"].get(output, {}).get("images", [])
+
+    def _download(self, image: dict[str, str]) -> Image.Image:
+        try:
+            picture = Image.open(io.BytesIO(self._request("GET", "/view", params=image).content))
+            picture.load()
+        except OSError as error:
+            raise Unreachable(f"{self.name} did not deliver a whole picture.") from error
+        picture.info = {}
+        return picture
+
+    def _request(self, method: str, path: str, timeout: Any = _TIMEOUTS, **options: Any) -> requests.Response:
+        if not hasattr(self._sessions, "own"):
+            self._sessions.own = requests.Session()
+            self._sessions.own.trust_env = not self._local  # an office's proxy cannot reach this machine's loopback
+        try:
+            response = self._sessions.own.request(method, self.url + path, timeout=timeout, **options)
+        except requests.RequestException as error:
+            raise Unreachable(
+                f"ComfyUI does not answer at {self.name} ({type(error).__name__}). Is it running?"
+            ) from error
+        if response.status_code >= 500:
+            raise Unreachable(f"{self.name} answered {path} with error {response.status_code}.")
+        return response
+
+    def _json(self, response: requests.Response, accept: int = 200) -> Any:
+        if response.status_code == accept:
+            with suppress(ValueError):
+                return response.json()
+        path = response.request.path_url.split("?")[0]
+        raise JobFailed(f"{self.name} answered {path} with {response.status_code}: {response.text[:300]}")

@@ -1,0 +1,90 @@
+"""`recatvton batch`."""
+
+import argparse
+import signal
+import threading
+from pathlib import Path
+
+from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, licence_summary
+from ..errors import TryOnError
+from ..method.presets import PRESETS, resolve_sampling
+from ..terms import CATEGORIES, FRAMINGS, Size
+from .runner import Commands, add_command
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "batch", batch)
+    parser.add_argument(
+        "sheet", type=Path, nargs="?", help="CSV or .xlsx: person, garment[, mask, category, name, seed]"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="run again with the same one to resume")
+    parser.add_argument("--server", nargs="+", action="extend", metavar="URL", help="default: 127.0.0.1:8188")
+    parser.add_argument("--dry-run", action="store_true", help="check every row, and contact no server")
+    parser.add_argument("--format", choices=("png", "jpeg", "jpg", "webp"), default="png")
+    parser.add_argument("--category", choices=CATEGORIES, help="for rows with no mask and no category")
+
+    folders = parser.add_argument_group("instead of a sheet: every person in every garment")
+    folders.add_argument("--people", type=Path, metavar="DIR")
+    folders.add_argument("--garments", type=Path, metavar="DIR")
+    folders.add_argument("--masks", type=Path, metavar="DIR", help="named as the people are (default: automatic)")
+
+    workflow = parser.add_argument_group("the workflow, and changes to it")
+    workflow.add_argument("--workflow", type=Path, metavar="JSON", help="your own, from File > Export (API)")
+    workflow.add_argument(
+        "--checkpoint",
+        metavar="NAME",
+        help=f"as ReCatLoader lists it (default: {DEFAULT_CHECKPOINT}). {licence_summary()}",
+    )
+    workflow.add_argument("--preset", choices=PRESETS)
+    workflow.add_argument("--steps", type=int)
+    workflow.add_argument("--size", metavar="WIDTHxHEIGHT")
+    workflow.add_argument("--framing", choices=FRAMINGS)
+    workflow.add_argument(
+        "--compile", action="store_true", default=None, help="if the servers have NVIDIA GPUs and Triton"
+    )
+
+    limits = parser.add_argument_group("limits")
+    limits.add_argument(
+        "--batch", type=int, choices=range(1, 33), metavar="N", help="rows per job (default: by the server's card)"
+    )
+    limits.add_argument("--deadline", type=float, default=1800, metavar="SECONDS", help="for one job (default: 1800)")
+    limits.add_argument(
+        "--patience", type=float, default=120, metavar="SECONDS", help="for a server to come back (default: 120)"
+    )
+
+
+def batch(options: argparse.Namespace) -> int:
+    """Make a catalogue on one or more ComfyUI servers. A rerun does only what is missing or changed."""
+    from ..batch.plan import plan_folders, plan_sheet
+    from ..batch.record import DONE
+    from ..batch.report import GALLERY, TABLE
+    from ..batch.run import Limits, run_batch
+    from ..batch.server import DEFAULT_SERVER
+    from ..batch.workflow import SHIPPED, Workflow
+
+    resolve_sampling(steps=options.steps)
+    workflow = Workflow(options.workflow or SHIPPED)
+    width, height = Size.parse(options.size) if options.size else (None, None)
+    workflow.override("ReCatLoader", checkpoint=options.checkpoint, compile=options.compile)
+    workflow.override("ReCatSampler", preset=options.preset, steps=options.steps)
+    workflow.override("GarmentConcatEncode", width=width, height=height, framing=options.framing)
+
+    suffix = "." + options.format.replace("jpeg", "jpg")
+    if options.sheet and not (options.people or options.garments or options.masks):
+        items = plan_sheet(options.sheet, suffix, options.category)
+    elif options.people and options.garments and not options.sheet:
+        items = plan_folders(options.people, options.garments, options.masks, suffix, options.category)
+    else:
+        raise TryOnError("Give either a sheet, or both --people and --garments.")
+    if options.dry_run:
+        people, garments = ({getattr(item.row, role) for item in items} for role in ("person", "garment"))
+        print(f"{len(items)} rows, {len(people)} people, {len(garments)} garments. No problems found.")
+        return 0
+
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop cancels our jobs, as Ctrl-C does
+    limits = Limits(options.batch, options.deadline, options.patience)
+    statuses = run_batch(items, options.out, workflow, options.server or [DEFAULT_SERVER], limits)
+    failed = len(items) - statuses[DONE]
+    print(f"{statuses[DONE]} done, {failed} failed. See {options.out / GALLERY} and {options.out / TABLE}")
+    return int(failed > 0)

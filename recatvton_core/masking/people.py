@@ -1,0 +1,66 @@
+"""Tell the people in a map of parts apart. A parser labels them all alike."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ..imaging.masks import Region, islands
+from .schemes import Part
+
+_SMALLEST = 0.002  # of the picture; less is a parser's noise
+_BYSTANDER = 0.08  # of the largest face or body; less is a stray piece of someone
+
+
+def find_people(parts: NDArray[np.uint8]) -> list[Region]:
+    """Largest first. People who touch are divided midway between their faces."""
+    anyone = parts != Part.BACKGROUND
+    gap = max(1, max(parts.shape) // 100)
+    bodies, _ = islands(ndimage.maximum_filter(anyone, 2 * gap + 1))
+    areas = np.bincount(bodies[anyone], minlength=1)
+    if areas.max() < _SMALLEST * parts.size:
+        return []
+    columns = np.broadcast_to(np.arange(parts.shape[1]), parts.shape)
+
+    # Each person is anchored by a face, or, turned away or cropped, by a body that stands under no other anchor.
+    heads, _ = islands(np.isin(parts, (Part.FACE, Part.HAIR)) | _between_rows_of(parts == Part.FACE, 4 * gap))
+    faces = np.bincount(heads[parts == Part.FACE], minlength=1)
+    anchors: list[tuple[int, float]] = []
+    for head in np.flatnonzero(faces >= max(_BYSTANDER * faces.max(), 4)):
+        for face in _side_by_side((heads == head) & (parts == Part.FACE)):
+            anchors.append((int(bodies[face].max()), float(columns[face].mean())))
+    for body in np.argsort(-areas)[: (areas >= _BYSTANDER * areas.max()).sum()]:
+        span = columns[bodies == body]
+        if not any(span.min() <= x <= span.max() for _, x in anchors):
+            anchors.append((int(body), float(span.mean())))
+
+    xs = np.array([x for _, x in anchors])
+    owner = np.full(parts.shape, -1)
+    for body, box in enumerate(ndimage.find_objects(bodies), start=1):
+        inside = (bodies[box] == body) & anyone[box]
+        own = np.array([index for index, (where, _) in enumerate(anchors) if where == body], dtype=int)
+        if len(own):
+            owner[box][inside] = own[np.abs(columns[box][inside][:, None] - xs[own]).argmin(axis=1)]
+        else:
+            owner[box][inside] = np.abs(columns[box][inside].mean() - xs).argmin()
+    people = [_without_far_pieces(owner == index, bodies, anchors[index][0]) for index in range(len(anchors))]
+    return sorted(filter(np.any, people), key=lambda person: -person.sum())
+
+
+def _between_rows_of(region: Region, gap: int) -> Region:
+    """Joins a face that glasses cut in two."""
+    return ndimage.maximum_filter1d(region, gap + 1, axis=0)
+
+
+def _side_by_side(faces: Region) -> list[Region]:
+    """Two heads whose hair touches still have their faces in different columns."""
+    runs, count = ndimage.label(faces.any(axis=0))
+    found = [faces & (runs == run) for run in range(1, count + 1)]
+    return [face for face in found if face.sum() >= 0.25 * faces.sum()]
+
+
+def _without_far_pieces(person: Region, bodies: NDArray[np.int32], main: int) -> Region:
+    """A stray label across the picture must not stretch the mask to reach it."""
+    span = np.flatnonzero((bodies == main).any(axis=0))
+    slack = len(span) // 4
+    near = np.unique(bodies[:, max(span[0] - slack, 0) : span[-1] + slack + 1])
+    return person & np.isin(bodies, near)

@@ -1,0 +1,126 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import PureWindowsPath
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from PIL import Image
+
+from recatvton_core import TryOnError
+from recatvton_core.batch.names import safe_stem
+from recatvton_core.batch.plan import plan_folders, plan_sheet
+from recatvton_core.batch.record import FILE, Record
+from recatvton_core.batch.workflow import SHIPPED, Workflow
+from recatvton_core.cli.main import main
+from support import pictures
+from support.host import shipped
+from support.shop import stock, write_sheet
+from support.templates import path_of
+
+
+def planned(folder, rows):
+    return [(item.file, item.seed) for item in plan_sheet(write_sheet(folder, rows), ".png", None)]
+
+
+def test_names_and_seeds_come_from_the_row_alone(tmp_path):
+    rows = stock(tmp_path / "a")
+    for row, name in zip(rows, ("Shirt", "shirt", "shirt?", "shirt!"), strict=False):
+        row["name"] = name
+    rows[4]["seed"] = 12
+    plan = planned(tmp_path / "a", rows)
+    assert len({file.lower() for file, _ in plan}) == len({seed for _, seed in plan}) == 6
+    assert plan[4] == ("p0__g2.png", 12)
+    stock(tmp_path / "moved")
+    assert planned(tmp_path / "moved", rows[::-1]) == plan[::-1]
+    assert planned(tmp_path / "a", [rows[5]] * 2) == [plan[5]] * 2
+
+
+@given(st.text(max_size=300))
+@example("../../up")
+@example("CON")
+@example("nul .txt")
+@example("=SUM(A1)")
+@example("<script>")
+@example("C:\\x")
+def test_any_name_is_one_safe_file_name(name):
+    stem = safe_stem(name)
+    assert stem[0].isalnum() and len(stem.encode()) <= 121 and not re.search(r'[<>:"/\\|?*\x00-\x1f]', stem)
+    assert PureWindowsPath(stem).stem.upper().strip() not in ("CON", "NUL", "PRN", "AUX", "COM1", "LPT1")
+
+
+def test_a_dry_run_lists_every_bad_row(tmp_path, capsys):
+    rows = stock(tmp_path, 2, 4)
+    command = ["batch", str(write_sheet(tmp_path, rows)), "--out", str(tmp_path / "out"), "--dry-run"]
+    assert main(command) == 0
+    pictures.photo().save(tmp_path / "cut.jpg")
+    (tmp_path / "cut.jpg").write_bytes((tmp_path / "cut.jpg").read_bytes()[:-300])
+    (tmp_path / "page.jpg").write_text("<html>")
+    pictures.mask((128, 96)).save(tmp_path / "wide.png")
+    Image.new("L", (96, 128)).save(tmp_path / "blank.png")
+    faults = [{"person": "gone.jpg"}, {"garment": "cut.jpg"}, {"garment": "page.jpg"}, {"mask": "wide.png"}]
+    for row, fault in zip(rows, [*faults, {"mask": "blank.png"}, {"seed": "x"}], strict=False):
+        row.update(fault)
+    write_sheet(tmp_path, rows)
+    assert main(command) == 1
+    expected = r"(?s)6 problem.*2: .*gone.*3: .*cut off.*4: .*web page.*5: .*128x96.*6: .*empty.*7: the seed"
+    assert re.search(expected, capsys.readouterr().err)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_rotated_photo_matches_its_upright_mask(tmp_path):
+    (row,) = stock(tmp_path, 1, 1)
+    (exif := Image.Exif())[0x0112] = 6
+    pictures.photo((128, 96)).save(tmp_path / "phone.jpg", exif=exif)
+    assert planned(tmp_path, [row | {"person": "phone.jpg"}])[0][0] == "phone__g0.png"
+
+
+def test_folders_are_crossed(tmp_path):
+    stock(tmp_path)
+    for junk in ("._g0.png", "Thumbs.db"):
+        (tmp_path / "garments" / junk).write_text("x")
+    folders = (tmp_path / name for name in ("people", "garments", "masks"))
+    assert [item.file for item in plan_folders(*folders, ".jpg", None)] == [
+        f"p{p}__g{g}.jpg" for p in (0, 1) for g in (0, 1, 2)
+    ]
+
+
+def test_it_starts_without_torch(tmp_path):
+    sheet = write_sheet(tmp_path, stock(tmp_path))
+    code = "import sys; from recatvton_core.cli.main import main; main(sys.argv[1:]); print('torch' in sys.modules)"
+    output = subprocess.check_output(
+        [sys.executable, "-c", code, "batch", sheet, "--out", tmp_path, "--dry-run"], text=True
+    )
+    assert output.split()[-1] == "False"
+
+
+def test_the_packaged_workflow_is_the_shipped_one():
+    assert json.loads(SHIPPED.read_bytes()) == shipped("tryon")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (path_of("tryon").read_text("utf-8"), r"editor's format.*Export \(API\)"),
+        ("[1", "not an API workflow"),
+        (json.dumps(shipped("outfit")), "exactly one GarmentConcatEncode"),
+        (json.dumps(shipped("demo")), "exactly one LoadImage node for the person"),
+    ],
+    ids=range(4),
+)
+def test_workflows_that_cannot_take_rows(tmp_path, content, message):
+    (tmp_path / "mine.json").write_text(content, "utf-8")
+    with pytest.raises(TryOnError, match=message):
+        Workflow(tmp_path / "mine.json")
+
+
+def test_a_damaged_record_and_a_strangers_file_are_refused(tmp_path):
+    (tmp_path / "Mine.png").write_text("precious")
+    with Record.open(tmp_path) as record, pytest.raises(TryOnError, match="no run made"):
+        record.claim({"mine.png": "x"})
+    (tmp_path / FILE).write_bytes(b"junk" * 300)
+    with pytest.raises(TryOnError, match="Finished pictures are safe"), Record.open(tmp_path):
+        pass
+    assert (tmp_path / "Mine.png").read_text() == "precious"

@@ -1,0 +1,180 @@
+import errno
+import json
+import shutil
+
+import pytest
+from PIL import Image, ImageOps
+
+from recatvton_core import TryOn
+from recatvton_core.atomic import sole_user
+from recatvton_core.batch import run
+from recatvton_core.cli.main import main
+from recatvton_core.demo.drawing import example
+from support import pictures
+from support.browser import browser_page
+from support.host import inputs_of, shipped
+from support.pictures import gap
+from support.shop import relayed, results, stock, write_sheet
+
+
+def batch(folder, rows, server, *flags):
+    common = ["--out", str(folder / "out"), "--server", server.url, "--checkpoint", "demo", "--steps", "2"]
+    return main(["batch", str(write_sheet(folder, rows)), *common, *map(str, flags)])
+
+
+def test_results_are_tryons_at_the_photos_size_and_in_its_colours(server, tmp_path):
+    rows = stock(tmp_path, 1, 3)
+    (exif := Image.Exif())[0x0112] = 6
+    turned = Image.open(tmp_path / "people/p0.png").resize((300, 400)).transpose(Image.Transpose.ROTATE_90)
+    turned.save(tmp_path / "people/p0.png", exif=exif, icc_profile=pictures.display_p3())
+    with relayed(server) as relay:
+        assert batch(tmp_path, rows, relay, "--batch", 2) == 0
+    assert len(relay.posted("/prompt")) == 2
+    tryon = TryOn("demo", precision="fp32")
+    for row in results(tmp_path / "out"):
+        found = Image.open(tmp_path / "out" / row["file"])
+        assert found.size == (300, 400) and found.info["icc_profile"] == pictures.display_p3()
+        assert gap(found, tryon(row["person"], row["garment"], row["mask"], seed=int(row["seed"]), steps=2)).max() <= 3
+
+
+def test_a_rerun_does_only_what_is_missing_or_changed(server, tmp_path):
+    rows, out = stock(tmp_path), tmp_path / "out"
+    for index in range(3):
+        pictures.garment(colour=(7, index, 77)).save(tmp_path / f"garments/g{index}.png")
+
+    def jobs(*flags):
+        with relayed(server) as relay:
+            assert batch(tmp_path, rows, relay, *flags) == 0
+        assert [row["status"] for row in results(out)] == ["done"] * len(rows)
+        return len(relay.posted("/prompt")), len(relay.posted("/upload/image"))
+
+    made, uploads = jobs()
+    assert made == 6 and 3 <= uploads <= 7  # each picture once, unless the server already has it
+    rows.reverse()
+    (tmp_path / "people/p0.png").touch()
+    assert jobs() == (0, 0)
+    (out / "p0__g0.png").unlink()
+    (out / "p1__g0.png").write_bytes(b"cut")
+    assert jobs() == (2, 0)
+    before = (out / "p0__g1.png").read_bytes()
+    pictures.garment(colour=(1, 200, 3)).save(tmp_path / "garments/g1.png")
+    assert jobs() == (2, 1)
+    assert (out / "outdated/p0__g1.png").read_bytes() == before != (out / "p0__g1.png").read_bytes()
+    assert jobs("--steps", 1) == (6, 0)
+
+
+def test_new_weights_under_the_same_name_are_a_change(server, tmp_path, capsys):
+    rows, mine = stock(tmp_path, 1, 1), server.folder / "models/recatvton/mine.safetensors"
+    for precision in ("fp16", "bf16"):
+        assert (
+            main(["convert", "demo", "--out", str(tmp_path / f"{precision}.safetensors"), "--precision", precision])
+            == 0
+        )
+        shutil.copy(tmp_path / f"{precision}.safetensors", mine)
+        assert batch(tmp_path, rows, server, "--checkpoint", mine.name) == 0
+        assert "1 to make" in capsys.readouterr().err
+
+
+def test_a_person_without_a_mask_is_parsed_once(server, tmp_path):
+    rows = [row | {"mask": "", "category": "upper"} for row in stock(tmp_path, 1, 3)]
+    example(1).person.save(tmp_path / "people/p0.png")
+    with relayed(server) as relay:
+        assert batch(tmp_path, rows, relay, "--format", "webp") == 0
+    assert [b"ReCatMask" in job for job in relay.posted("/prompt")] == [True, False, False, False]
+    assert Image.open(tmp_path / "out/p0__g0.webp").format == "WEBP"
+
+
+@pytest.mark.parametrize("template", ["painted_mask", "ksampler_lora"])
+def test_a_users_own_workflow(server, tmp_path, template):
+    graph = shipped(template)
+    graph["flip"] = {"class_type": "ImageInvert", "inputs": {"image": inputs_of(graph, "SaveImage")["images"]}}
+    inputs_of(graph, "SaveImage")["images"] = ["flip", 0]
+    inputs_of(graph, "KSampler" if template == "ksampler_lora" else "ReCatSampler")["steps"] = 2
+    (tmp_path / "mine.json").write_text(json.dumps(graph))
+    (row,) = stock(tmp_path, 1, 1)
+    example(1).person.save(tmp_path / "people/p0.png")
+    sheet = write_sheet(tmp_path, [row | {"name": "a", "seed": 1}, row | {"name": "b", "seed": 2}, row | {"mask": ""}])
+    assert (
+        main(
+            ["batch", str(sheet), f"--out={tmp_path}/out", f"--server={server.url}", f"--workflow={tmp_path}/mine.json"]
+        )
+        == 0
+    )
+    first, second, automatic = (Image.open(tmp_path / "out" / each["file"]) for each in results(tmp_path / "out"))
+    assert gap(first, second).any()
+    assert gap(automatic, ImageOps.invert(example(1).person))[:8].max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "where", "jobs"),
+    [
+        ("lose the reply", "/prompt", 1),
+        ("lose the request", "/prompt", 2),
+        ("lose the reply", "/history", 1),
+        ("cut the reply", "type=temp", 2),
+    ],
+)
+def test_lost_messages(server, tmp_path, fault, where, jobs):
+    once = iter([fault])
+    with relayed(server, lambda method, path: next(once, None) if where in path else None) as relay:
+        assert batch(tmp_path, stock(tmp_path, 1, 1), relay) == 0
+    assert len(relay.posted("/prompt")) == jobs
+    assert Image.open(tmp_path / "out/p0__g0.png").size == (96, 128)
+
+
+def test_a_full_disk_stops_the_run_and_loses_nothing(server, tmp_path, monkeypatch, capsys):
+    rows, save = stock(tmp_path), run.save_image
+
+    def fill_up(picture, path):
+        if "p1" in path.name:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        save(picture, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "save_image", fill_up)
+        assert batch(tmp_path, rows, server) == 1
+    assert "No space" in capsys.readouterr().err
+    assert {path.name for path in (tmp_path / "out").glob("*.png")} == {
+        row["file"] for row in results(tmp_path / "out")
+    } - {""}
+    assert batch(tmp_path, rows, server) == 0
+
+
+def test_what_stops_a_run_before_it_starts(server, tmp_path, capsys):
+    rows, graph = stock(tmp_path, 1, 1), shipped("tryon")
+    inputs_of(graph, "SaveImage")["extra"] = ["odd", 0]
+    (tmp_path / "odd.json").write_text(json.dumps(graph | {"odd": {"class_type": "Unheard Of", "inputs": {}}}))
+    with relayed(server) as gone:
+        pass
+    for flags, message in (
+        (["--checkpoint", "absent.safetensors"], "has no checkpoint 'absent.safetensors'"),
+        (["--workflow", tmp_path / "odd.json"], "has no node Unheard Of"),
+        (["--server", gone.url.replace("//", "//me:secret@")], "does not answer"),
+        ([], "Another run"),
+    ):
+        with sole_user(tmp_path / "out"):
+            assert batch(tmp_path, rows, server, *flags) == 1
+        assert message in (said := capsys.readouterr().err) and "secret" not in said
+
+
+def test_a_job_past_its_deadline_is_cancelled_and_recorded(server, tmp_path):
+    assert batch(tmp_path, stock(tmp_path, 1, 1), server, "--steps", 500, "--deadline", 0.3) == 1
+    assert "in time" in results(tmp_path / "out")[0]["error"]
+
+
+def test_failures_and_hostile_names_in_the_reports(server, tmp_path):
+    names = ["../../escape", "CON", "=SUM(A1)", "<script>document.title='x'</script>", "A", "a"]
+    rows = [row | {"name": name} for row, name in zip(stock(tmp_path), names, strict=True)]
+    speck = Image.new("L", (1536, 2048))
+    speck.paste(255, (0, 0, 5, 700))  # passes the dry run, and vanishes at the model's size
+    speck.save(tmp_path / "speck.png")
+    rows.append(rows[0] | {"name": "bad", "mask": "speck.png"})
+    assert batch(tmp_path, rows, server, "--framing", "whole") == 1
+    table = results(tmp_path / "out")
+    assert [row["status"] for row in table] == ["done"] * 6 + ["failed"] and table[2]["name"] == "'=SUM(A1)"
+    assert len(list((tmp_path / "out").glob("*.png"))) == 6 and not list(tmp_path.parent.glob("escape*"))
+    with browser_page() as page:
+        page.goto((tmp_path / "out/gallery.html").as_uri())
+        captions = page.locator("figcaption").all_inner_texts()
+        assert "too small" in captions[0] and names[3] in captions[4] and page.title() != "x"
+        page.wait_for_function("() => [...document.images].every(image => image.naturalWidth)")

@@ -1,0 +1,183 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from scipy import ndimage
+
+from recatvton_core import TryOn, TryOnError
+from recatvton_core.cli.main import main
+from recatvton_core.masking.parser import Parser
+from recatvton_core.masking.recipe import Fit, mask_from_parts, mask_from_rough
+from recatvton_core.masking.schemes import LABELS, Part, to_parts
+from recatvton_core.terms import CATEGORIES, SCHEMES
+from support import pictures
+from support.figures import figure, save_parser
+from support.pictures import gap
+
+
+def masked(labels, category, scheme="fashn", **fit):
+    return np.asarray(mask_from_parts(to_parts(labels, scheme), Fit(category, **fit))) > 0
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("pose", [{}, {"sleeves": 1}, {"trousers": 0.3}, {"crossed": True}], ids=str)
+@pytest.mark.parametrize(
+    ("category", "changes", "stays"),
+    [("upper", "top arms", "pants legs"), ("lower", "pants legs", "top arms"), ("dress", "top arms pants legs", "")],
+)
+def test_what_changes_and_what_stays(scheme, pose, category, changes, stays):
+    labels, regions = figure(scheme, **pose)
+    mask = masked(labels, category, scheme)
+    for part in changes.split():
+        assert regions[part].sum() < 20 or mask[regions[part]].mean() > (0.88 if part == "arms" else 0.99), part
+    for part in ["face", "feet", *stays.split()]:
+        assert not mask[regions[part]].any(), part
+    assert mask[regions["hands"]].mean() <= (0 if scheme == "fashn" else 0.15)
+
+
+def test_a_gown_gets_room_between_and_beside_the_legs():
+    labels, _ = figure()
+    lower, dress = masked(labels, "lower"), masked(labels, "dress")
+    assert lower[500, 150] and dress[500, 150]
+    assert dress[540].sum() > lower[540].sum() + 50
+
+
+def test_a_worn_dress_is_divided_at_the_waist():
+    labels, _ = figure(dress=True)
+    upper, lower = masked(labels, "upper"), masked(labels, "lower")
+    assert upper[180, 150] and not upper[380, 150] and lower[380, 150] and not lower[180, 150]
+
+
+def test_more_room_for_a_bigger_garment():
+    labels, regions = figure()
+    plain, wide, long = (masked(labels, "upper", **fit) for fit in ({}, {"widen": 0.5}, {"lengthen": 1.5}))
+    assert wide[200].sum() > plain[200].sum() + 40
+    assert long[340, 120] and not plain[340, 120] and not long[450, 120]
+    assert not (wide | long)[regions["face"] | regions["hands"]].any()
+
+
+@given(st.floats(0.4, 3), st.integers(0, 1500), st.integers(0, 700), st.sampled_from(CATEGORIES))
+def test_margins_follow_the_body_and_not_the_photo(scale, left, top, category):
+    labels, _ = figure()
+    size = (round(300 * scale), round(600 * scale))
+    scene = Image.new("L", (size[0] + 1500, size[1] + 700))
+    scene.paste(labels.resize(size, Image.Resampling.NEAREST), (left, top))
+    found = masked(scene, category)[top : top + size[1], left : left + size[0]]
+    found, expected = np.asarray(Image.fromarray(found).resize(labels.size)), masked(labels, category)
+    assert (found & expected).sum() / (found | expected).sum() > 0.93
+
+
+@pytest.mark.parametrize("offset", [330, 185], ids=["apart", "touching"])
+def test_two_people(offset, caplog):
+    labels, regions = figure()
+    scene = Image.new("L", (640, 600))
+    smaller = labels.resize((240, 480), Image.Resampling.NEAREST)
+    scene.paste(smaller, (offset, 100), smaller.point(lambda label: 255 * (label > 0)))
+    scene.paste(labels, (0, 0), labels.point(lambda label: 255 * (label > 0)))
+    first, second = masked(scene, "upper"), masked(scene, "upper", who=2)
+    assert first[190, 150] and not first[250, offset + 120]
+    assert second[250, offset + 120] and not second[190, 150]
+    assert first[:, :300][regions["top"]].mean() > 0.97 and "2 people" in caplog.text
+    with pytest.raises(TryOnError, match="shows 2"):
+        masked(scene, "upper", who=3)
+
+
+def test_a_rough_mask_is_loosened_and_spares_the_face():
+    _, regions = figure()
+    mask = np.asarray(mask_from_rough(Image.fromarray(regions["top"]).convert("RGB"), (300, 600), Fit("upper"))) > 0
+    assert mask[regions["top"]].all() and mask.sum() > 1.25 * regions["top"].sum()
+    assert not mask[regions["face"]].any() and mask[regions["pants"]].mean() < 0.03
+
+
+def test_what_cannot_be_masked():
+    labels, _ = figure("lip")
+    for call, message in (
+        (lambda: masked(Image.new("L", (300, 600)), "upper"), "No person"),
+        (lambda: masked(labels.crop((0, 0, 300, 250)), "lower", "lip"), "nothing that a 'lower'"),
+        (lambda: to_parts(labels, "atr"), "label 18, but atr ends at 17"),
+        (lambda: to_parts(labels, "coco"), "lip, atr, fashn"),
+        (lambda: to_parts(pictures.photo(), "lip"), "colours"),
+    ):
+        with pytest.raises(TryOnError, match=message):
+            call()
+
+
+@given(
+    st.integers(0, 2**16), st.integers(1, 40), st.integers(1, 40), st.sampled_from(CATEGORIES), st.sampled_from(SCHEMES)
+)
+def test_any_label_map_gives_a_mask_off_the_face_or_a_message(seed, width, height, category, scheme):
+    chance = np.random.default_rng(seed)
+    coarse = chance.integers(0, len(LABELS[scheme].split()), (5, 4), np.uint8) * (
+        chance.random((5, 4)) < chance.random()
+    )
+    labels = Image.fromarray(coarse).resize((width, height), Image.Resampling.NEAREST)
+    try:
+        assert not masked(labels, category, scheme)[np.asarray(to_parts(labels, scheme)) == Part.FACE].any()
+    except TryOnError as error:
+        assert "person" in str(error)
+
+
+def test_the_command_reads_a_palettes_indices(tmp_path):
+    labels, _ = figure("lip")
+    coloured = labels.copy()
+    coloured.putpalette(np.random.default_rng(0).integers(0, 256, 768).tolist())
+    coloured.save(tmp_path / "labels.png")
+    assert (
+        main(["mask", f"--labels={tmp_path}/labels.png", "--scheme=lip", "--category=upper", f"--out={tmp_path}/m.png"])
+        == 0
+    )
+    assert np.array_equal(np.asarray(Image.open(tmp_path / "m.png")) > 0, masked(labels, "upper", "lip"))
+
+
+@pytest.mark.parametrize("size", [(768, 1024), (500, 700), (3024, 4032), (300, 400)])
+def test_fashns_documented_preprocessing(tmp_path, size):
+    cv2 = pytest.importorskip("cv2")
+    save_parser(tmp_path)
+    grain = np.random.default_rng(0).integers(-25, 26, (size[1], size[0], 1), np.int16)
+    photo = (pictures.levels(pictures.photo(size)) + grain).clip(0, 255).astype(np.uint8)
+    ours = Parser(tmp_path).inputs(Image.fromarray(photo))[0].permute(1, 2, 0).numpy()
+    levels = 255 * (ours * (0.229, 0.224, 0.225) + (0.485, 0.456, 0.406))
+    assert np.abs(levels - cv2.resize(photo, (384, 576), interpolation=cv2.INTER_AREA)).mean() < 1
+
+
+@torch.no_grad()
+def test_the_clothes_parsers_documented_use(tmp_path):
+    from transformers import SegformerImageProcessor
+
+    network, photo = save_parser(tmp_path, "atr"), pictures.photo((300, 400))
+    logits = network(**SegformerImageProcessor.from_pretrained(tmp_path)(images=photo, return_tensors="pt")).logits
+    labels = torch.nn.functional.interpolate(logits, (400, 300), mode="bilinear")[0].argmax(0).byte().numpy()
+    assert len(np.unique(labels)) > 2
+    assert (gap(Parser(tmp_path)(photo), to_parts(Image.fromarray(labels), "atr")) == 0).mean() > 0.99
+
+
+def test_a_parser_with_unknown_labels_is_refused(tmp_path):
+    save_parser(tmp_path, "wall sky floor")
+    with pytest.raises(TryOnError, match=r"wall, sky, floor.*lip, atr, fashn"):
+        Parser(tmp_path)
+
+
+def test_tryon_by_category(tmp_path, capsys):
+    person, garment, _ = pictures.save_trio(tmp_path)
+    command = ["tryon", f"--person={person}", f"--garment={garment}", f"--out={tmp_path}/out.png", "--checkpoint=demo"]
+    assert main(command) == 1 and "--category" in capsys.readouterr().err
+    command += ["--category=upper", f"--parser={tmp_path}/parser", "--steps=2"]
+    save_parser(tmp_path / "parser", sees="background")
+    assert main(command) == 1 and "No person" in capsys.readouterr().err
+    save_parser(tmp_path / "parser", sees="top")
+    assert main(command) == 0
+    expected = TryOn("demo", parser=tmp_path / "parser")(person, garment, category="upper", steps=2)
+    assert gap(Image.open(tmp_path / "out.png"), expected).max() == 0
+
+
+def test_the_second_pass_of_an_outfit_keeps_the_top_and_the_face(small):
+    labels, regions = figure()
+    photo, results = pictures.photo(labels.size), []
+    for category in ("upper", "lower"):
+        mask = Image.fromarray(masked(labels, category))
+        results.append(small([photo, *results][-1], pictures.garment(), mask, size="192x256", steps=1, progress=False))
+    assert not gap(results[1], photo)[ndimage.binary_erosion(regions["face"], iterations=9)].any()
+    assert (gap(results[1], results[0])[regions["top"]] == 0).mean() > 0.93  # all but the fade along the hem
+    assert gap(results[1], results[0])[regions["pants"]].mean() > 10
