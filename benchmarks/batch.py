@@ -79,7 +79,7 @@ def ceiling(url: str, workflow: Workflow, folder: Path, size: Size, batch: int) 
         "repeat": node("RepeatLatentBatch", samples=[encoder, 2], amount=batch),
         "blank": node("EmptyImage", width=size.width, height=size.height, batch_size=batch),
         "encode": node("VAEEncode", pixels=["blank", 0], vae=job.inputs(decode)["vae"]),
-        "join": node("LatentAdd", samples1=[split, 0], samples2=["encode", 0]),
+        "join": node("LatentComposite", samples_to=["encode", 0], samples_from=[split, 0], x=0, y=0, feather=0),
         "dot": node("ImageCrop", image=[decode, 0], width=1, height=1, x=0, y=0),
         job.output: node("PreviewImage", images=["dot", 0]),
     }

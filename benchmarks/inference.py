@@ -61,9 +61,9 @@ def cases_for(device: torch.device) -> dict[Case, Case | None]:
     small = [Case(name, sampling.steps) for name, sampling in PRESETS.items()]
     large = [Case(scale=2), Case(batch=8)]
     if device.type == "cuda":
-        return {case: case for case in small} | {case: replace(case, steps=4) for case in large}
+        return {case: case if case in small else replace(case, steps=4) for case in small + large}
     one_step = [replace(case, steps=1, vae=False) for case in (Case(), *large)]
-    return {one_step[0]: replace(one_step[0], steps=2)} | dict.fromkeys([*small, *one_step[1:]])
+    return {one_step[0]: replace(one_step[0], steps=2), **dict.fromkeys([*small, *one_step[1:]])}
 
 
 def contender(path: str, device: torch.device, dtype: torch.dtype) -> Callable[..., Tensor]:
@@ -72,14 +72,14 @@ def contender(path: str, device: torch.device, dtype: torch.dtype) -> Callable[.
     if path.startswith("baseline"):
         if path.endswith("compiled"):
             unet = torch.compile(unet.to(memory_format=torch.channels_last), mode="reduce-overhead")
-        return lambda case, *inputs: (
-            baseline.try_on(unet, vae, *inputs, case.steps)
+        return lambda case, person, mask, garment: (
+            baseline.try_on(unet, vae, person, mask, garment, case.steps)
             if case.vae
-            else baseline.denoise(unet, *(part.to(dtype) for part in inputs), steps=case.steps, seed=0)
+            else baseline.denoise(unet, person.to(dtype), mask.to(dtype), garment.to(dtype), case.steps, seed=0)
         )
 
     weights = {name: value for name, value in unet.state_dict().items() if ".attn2." not in name}
-    ours = unet_from_weights(Architecture(), weights).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    ours = unet_from_weights(Architecture(), weights).to(memory_format=torch.channels_last)
     compiled = path.endswith("compiled")
     generator, recipe = Generator(Engine(ours), Vae(vae, compiled), compiled), RECIPES["recatvton"]
 
@@ -132,7 +132,8 @@ def main() -> None:
     cases = dict(list(cases_for(device).items())[: 1 if options.quick else None])
     reference = isolated(measure, REFERENCE, cases, device, torch.float32)
 
-    rows, theirs = [], {}
+    rows = []
+    theirs: dict[Case, Any] = {}
     for path in ["baseline", *(options.paths or (PATHS[1:] if device.type == "cuda" else ["ours"]))]:
         chosen = [case for case in cases if case.preset == "paper" or path.startswith("ours")]
         chosen = chosen[:1] if path == "baseline compiled" else chosen  # each shape costs minutes to compile

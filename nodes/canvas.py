@@ -52,7 +52,7 @@ class GarmentConcatEncode(io.ComfyNode):
                     "framing",
                     options=list(FRAMINGS),
                     optional=True,
-                    tooltip="auto crops around the mask and trims the garment. whole stretches the pictures as they are.",
+                    tooltip="auto crops around the mask and trims the garment. whole stretches the pictures.",
                 ),
                 io.Boolean.Input(
                     "start_from_person",
@@ -157,7 +157,7 @@ class ReCatPasteBack(io.ComfyNode):
             node_id="ReCatPasteBack",
             display_name="Paste Back",
             category=MENU,
-            description="Blends the new clothes into the original photo. Every other pixel, the face too, is untouched.",
+            description="Blends the new clothes into the original photo. Beyond the mask's edge, no pixel changes.",
             inputs=[
                 io.Image.Input("image", tooltip="The decoded person. It may be upscaled first."),
                 PlacementSocket.Input("placement", tooltip="From GarmentConcatEncode."),

@@ -1,7 +1,6 @@
 """What the nodes share: their menu, and the host's tensors as pictures."""
 
 import numpy as np
-import torch
 from PIL import Image
 from torch import Tensor
 
@@ -14,10 +13,12 @@ _BAND = 64  # rows converted at a time: a float copy of a whole 48 MP photo woul
 
 def picture(pixels: Tensor) -> Image.Image:
     """One row of an IMAGE or a MASK."""
-    levels = torch.empty(pixels.shape, dtype=torch.uint8)
-    for band, out in zip(pixels.split(_BAND), levels.split(_BAND), strict=True):
-        out.copy_(band.float().mul(255).round_().clamp_(0, 255))
-    return Image.fromarray(np.squeeze(levels.numpy(), 2) if pixels.shape[2:] == (1,) else levels.numpy())
+    # In NumPy: torch would wake all its threads for every band, which is slow on a busy machine.
+    values = pixels.detach().float().cpu().numpy()
+    levels = np.empty(values.shape, np.uint8)
+    for top in range(0, len(values), _BAND):
+        levels[top : top + _BAND] = np.rint(values[top : top + _BAND] * 255).clip(0, 255)
+    return Image.fromarray(levels[..., 0] if levels.shape[2:] == (1,) else levels)
 
 
 def photo(pixels: Tensor) -> Image.Image:

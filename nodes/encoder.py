@@ -20,11 +20,16 @@ def encoder_for(vae: Any) -> Encoder:
         _memories[vae] = OrderedDict()
     memory = _memories[vae]
 
-    def encode_one(pixels: Tensor) -> Tensor:
-        key = hashlib.sha256(pixels.numpy()).digest() + str(pixels.shape).encode()
-        memory[key] = memory.pop(key) if key in memory else vae.encode(pixels[None]).float().cpu()
-        if len(memory) > _REMEMBERED:
+    def encode(batch: Tensor) -> Tensor:
+        keys = [hashlib.sha256(pixels.numpy()).digest() + str(pixels.shape).encode() for pixels in batch]
+        if new := {key: row for row, key in enumerate(keys) if key not in memory}:
+            latents = vae.encode(batch[list(new.values())]).float().cpu()
+            memory.update(zip(new, (latent.clone() for latent in latents), strict=True))
+        for key in keys:
+            memory.move_to_end(key)
+        encoded = torch.stack([memory[key] for key in keys])
+        while len(memory) > _REMEMBERED:
             memory.popitem(last=False)
-        return memory[key]
+        return encoded
 
-    return lambda batch: torch.cat([encode_one(pixels) for pixels in batch])
+    return encode

@@ -1,15 +1,13 @@
 """What `recatvton batch` asks a server before it starts."""
 
 import asyncio
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 from server import PromptServer
 
 from ..recatvton_core.checkpoints.catalogue import BASE, CHECKPOINTS
-from ..recatvton_core.checkpoints.store import Store, sha256
+from ..recatvton_core.checkpoints.store import Store, file_identity
 from ..recatvton_core.errors import TryOnError
 from .folders import download_folders
 from .loader import open_choice
@@ -33,11 +31,5 @@ def _facts(name: str, base: str) -> dict[str, Any]:
         identity = name
     else:
         checkpoint = open_choice(name, base, Store(download_folders()))
-        card, path = checkpoint.card, checkpoint.path
-        identity = _content(path, path.stat().st_mtime_ns)
+        card, identity = checkpoint.card, file_identity(checkpoint.path)
     return {"size": str(card.size), "categories": card.categories, "identity": identity}
-
-
-@lru_cache(maxsize=16)
-def _content(path: Path, modified: int) -> str:
-    return sha256(path)

@@ -83,7 +83,7 @@ class ReCatSampler(io.ComfyNode):
                     "gt_injection",
                     options=list(_SWITCH),
                     optional=True,
-                    tooltip="Rebuild the garment half from the real garment at each step. Re-CatVTON: on. CatVTON: off.",
+                    tooltip="Rebuild the garment half from the real one at each step. Re-CatVTON: on. CatVTON: off.",
                 ),
                 io.Combo.Input(
                     "garment_free_cfg",

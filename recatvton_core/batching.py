@@ -29,7 +29,7 @@ def in_batches(count: int, size: int, work: Callable[[slice], T]) -> list[T]:
             results.append(work(slice(start, start + size)))
             start += size
             continue
-        except torch.OutOfMemoryError:
+        except torch.cuda.OutOfMemoryError:
             pass  # leave the handler first: its traceback holds the tensors that filled the memory
         if size == 1:
             raise TryOnError("Out of memory with a single image. Use a smaller size, or free the GPU.")

@@ -1,4 +1,4 @@
-"""A spreadsheet of people and garments, as Excel and its kin save it. The trainer and the batch runner both read here."""
+"""A spreadsheet of people and garments, as Excel and its kin save it. The trainer and the runner both read here."""
 
 import csv
 import io

@@ -100,7 +100,7 @@ class FramingHere:
     def _subject(self, server: Server, item: Item) -> tuple[Image.Image, Framed, bytes, bytes]:
         """Read, parsed and framed once, by whichever thread comes first."""
         with self._lock:
-            subject = self._subjects[item.subject] = self._subjects.pop(item.subject, None) or _Subject()
+            subject = self._subjects[item.subject] = self._subjects.pop(item.subject, _Subject())
             if len(self._subjects) > _SUBJECTS_KEPT:
                 self._subjects.popitem(last=False)
         with subject.lock:

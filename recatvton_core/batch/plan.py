@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from ..errors import TryOnError, log
-from ..imaging.files import SUFFIXES
+from ..imaging.files import pictures_in
 from ..sheets import MAX_ROWS, Faults, Row, read_sheet
 from .checks import check_files
 from .names import digest, safe_stem, same_file_key, seed_for
@@ -36,10 +36,10 @@ def plan_sheet(sheet: Path, suffix: str, category: str | None) -> list[Item]:
 def plan_folders(people: Path, garments: Path, masks: Path | None, suffix: str, category: str | None) -> list[Item]:
     """Every person in every garment. A person's mask, if there is one, has the person's file name."""
     faults = Faults()
-    persons, clothes = _pictures_in(people), _pictures_in(garments)
+    persons, clothes = pictures_in(people), pictures_in(garments)
     if len(persons) * len(clothes) > MAX_ROWS:
         raise TryOnError(f"{len(persons)} people in {len(clothes)} garments is more than {MAX_ROWS:,} pictures.")
-    by_stem = {path.stem: path for path in _pictures_in(masks)} if masks else {}
+    by_stem = {path.stem: path for path in pictures_in(masks)} if masks else {}
     for person in persons if masks else ():
         if person.stem not in by_stem:
             faults.add(0, f"{masks} has no mask named {person.stem} for {person}.")
@@ -58,7 +58,9 @@ def _plan(
     @cache
     def written(path: Path | None) -> str | None:
         """As the sheet has it, so that moving the whole folder changes nothing."""
-        return path and (str(path).removeprefix(f"{root}{os.sep}").replace(os.sep, "/") if root else path.name)
+        if path is None:
+            return None
+        return str(path).removeprefix(f"{root}{os.sep}").replace(os.sep, "/") if root else path.name
 
     identities = [
         digest(*map(written, (row.person, row.garment, row.mask)), row.category, row.name, row.seed) for row in rows
@@ -75,12 +77,3 @@ def _plan(
         )
         for row, stem, identity in zip(rows, stems, identities, strict=True)
     ]
-
-
-def _pictures_in(folder: Path) -> list[Path]:
-    found = sorted(
-        path.absolute() for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path.name[0] != "."
-    )
-    if not found:
-        raise TryOnError(f"{folder} holds no pictures.")
-    return found

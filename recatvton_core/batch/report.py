@@ -28,6 +28,7 @@ img{width:120px;height:160px;object-fit:contain;margin-right:4px}.failed{outline
 class Thumbnails:
     def __init__(self, folder: Path, hashes: Mapping[Path, str]) -> None:
         self.folder, self.hashes = folder, hashes
+        self._begun: dict[Path, Item] = {}
 
     def names(self, item: Item) -> list[str]:
         """The person's, the garment's and the result's."""
@@ -39,7 +40,8 @@ class Thumbnails:
         if result:
             _save_thumbnail(result, own)
         for source, target in zip((item.row.person, item.row.garment), inputs, strict=True):
-            if not target.exists():
+            # Only one thread writes each: Windows refuses to replace a file that another is replacing.
+            if self._begun.setdefault(target, item) is item and not target.exists():
                 try:
                     with open_image(source) as image:
                         image.draft(None, (2 * _THUMBNAIL[1],) * 2)  # a JPEG decodes several times faster
@@ -91,7 +93,8 @@ def write_gallery(items: Sequence[Item], outcomes: Mapping[str, Outcome], thumbn
         )
         write_text(
             thumbnails.folder / page,
-            f'<!doctype html><html lang="en"><meta charset="utf-8"><title>Try-on: {heading}</title><style>{_STYLE}</style>'
+            f'<!doctype html><html lang="en"><meta charset="utf-8">'
+            f"<title>Try-on: {heading}</title><style>{_STYLE}</style>"
             f"<h1>{heading}</h1><nav>{links}</nav><main>\n{cards}\n</main><nav>{links}</nav></html>",
         )
 

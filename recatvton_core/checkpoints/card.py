@@ -54,11 +54,13 @@ def from_metadata(text: str) -> tuple[Card, Architecture]:
         version = fields.pop("format_version")
         if version != FORMAT_VERSION:
             raise TryOnError(f"Its format version is {version}, and this release reads {FORMAT_VERSION}. Update.")
-        architecture = Architecture(**_with_tuples(fields.pop("architecture")))
-        return Card(**_with_tuples(fields) | {"size": Size.parse(fields["size"])}), architecture
+        architecture = Architecture(**with_tuples(fields.pop("architecture")))
+        size = Size.parse(fields.pop("size"))
+        return Card(size=size, **with_tuples(fields)), architecture
     except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
         raise TryOnError(f"Its metadata is damaged ({error!r}). Get a fresh copy.") from error
 
 
-def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+def with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    """JSON has only lists; frozen settings need tuples."""
     return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}

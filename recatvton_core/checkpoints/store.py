@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -23,6 +24,16 @@ def sha256(path: Path) -> str:
         while block := file.read(1 << 20):
             digest.update(block)
     return digest.hexdigest()
+
+
+def file_identity(path: Path) -> str:
+    """Its SHA-256, read again only when the file changes."""
+    return _identity(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=16)
+def _identity(path: Path, modified: int) -> str:
+    return sha256(path)
 
 
 @dataclass(frozen=True)

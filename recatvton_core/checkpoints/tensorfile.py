@@ -56,7 +56,7 @@ class TensorFile:
 
     def read(self, names: Mapping[str, str], dtype: torch.dtype | None, device: torch.device) -> dict[str, Tensor]:
         """Read each `names[ours]` once, straight into its working type, device and memory layout."""
-        tensors, pending = {}, list(reversed(names.items()))
+        tensors, pending = {}, list(names.items())[::-1]
         while pending:
             # Mapped pages count as memory until the file is closed, so it is reopened as we go.
             with safe_open(self.path, "pt") as file:

@@ -40,9 +40,11 @@ def tryon(options: argparse.Namespace) -> None:
     from ..imaging.files import save_image
 
     resolve_sampling(**shared.sampling_options(options))
-    pictures = read_pictures(options)
+    person, garment, mask = read_pictures(options)
     result = shared.load_model(options)(
-        *pictures,
+        person,
+        garment,
+        mask,
         **shared.sampling_options(options),
         **{name: getattr(options, name) for name in ("category", "size", "framing", "seed", "paste_back")},
     )

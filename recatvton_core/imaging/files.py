@@ -33,6 +33,15 @@ def describe(picture: Picture, role: str) -> str:
     return f"The {role}" if isinstance(picture, Image.Image) else f"The {role} {picture}"
 
 
+def pictures_in(folder: Path) -> list[Path]:
+    found = sorted(
+        path.absolute() for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path.name[0] != "."
+    )
+    if not found:
+        raise TryOnError(f"{folder} holds no pictures.")
+    return found
+
+
 def open_image(path: str | Path, role: str = "picture") -> Image.Image:
     """Open a file and check its header. No pixel is decoded yet."""
     name = describe(path, role)

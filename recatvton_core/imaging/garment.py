@@ -53,7 +53,7 @@ def _separate(image: Image.Image) -> tuple[tuple[int, int, int], Region | None]:
     # On a coloured ground the garment must be clear of the edges: otherwise that colour may be its own.
     if (np.abs(border - ground).max(axis=1) <= tolerance).mean() < (0.6 if light else 0.97):
         return ground, None
-    shape = despeckle(np.abs(pixels - np.int16(ground)).max(axis=2) > tolerance)
+    shape = despeckle(np.abs(pixels - np.array(ground, np.int16)).max(axis=2) > tolerance)
     if not light:
         shape = ndimage.binary_fill_holes(shape)
         # Stripes of the ground's colour, or a print on cloth that fills the frame, leave no garment-sized piece.

@@ -22,12 +22,7 @@ def find_people(parts: NDArray[np.uint8]) -> list[Region]:
     columns = np.broadcast_to(np.arange(parts.shape[1]), parts.shape)
 
     # Each person is anchored by a face, or, turned away or cropped, by a body that stands under no other anchor.
-    heads, _ = islands(np.isin(parts, (Part.FACE, Part.HAIR)) | _between_rows_of(parts == Part.FACE, 4 * gap))
-    faces = np.bincount(heads[parts == Part.FACE], minlength=1)
-    anchors: list[tuple[int, float]] = []
-    for head in np.flatnonzero(faces >= max(_BYSTANDER * faces.max(), 4)):
-        for face in _side_by_side((heads == head) & (parts == Part.FACE)):
-            anchors.append((int(bodies[face].max()), float(columns[face].mean())))
+    anchors = _faces(parts == Part.FACE, bodies, gap)
     for body in np.argsort(-areas)[: (areas >= _BYSTANDER * areas.max()).sum()]:
         span = columns[bodies == body]
         if not any(span.min() <= x <= span.max() for _, x in anchors):
@@ -46,16 +41,21 @@ def find_people(parts: NDArray[np.uint8]) -> list[Region]:
     return sorted(filter(np.any, people), key=lambda person: -person.sum())
 
 
-def _between_rows_of(region: Region, gap: int) -> Region:
-    """Joins a face that glasses cut in two."""
-    return ndimage.maximum_filter1d(region, gap + 1, axis=0)
+def _faces(face: Region, bodies: NDArray[np.int32], gap: int) -> list[tuple[int, float]]:
+    """Each face's body and column.
 
-
-def _side_by_side(faces: Region) -> list[Region]:
-    """Two heads whose hair touches still have their faces in different columns."""
-    runs, count = ndimage.label(faces.any(axis=0))
-    found = [faces & (runs == run) for run in range(1, count + 1)]
-    return [face for face in found if face.sum() >= 0.25 * faces.sum()]
+    A second one that is not well to the side of a larger is the same face cut by glasses or hair, or a print.
+    """
+    pieces, _ = islands(ndimage.maximum_filter(face, gap + 1))
+    areas, boxes = np.bincount(pieces[face], minlength=1), ndimage.find_objects(pieces)
+    found: list[tuple[int, float, int]] = []
+    for piece in np.argsort(-areas)[: (areas >= max(_BYSTANDER * areas.max(), 4)).sum()]:
+        rows, columns = box = boxes[piece - 1]
+        body, x = int(bodies[box][pieces[box] == piece].max()), (columns.start + columns.stop) / 2
+        span = max(rows.stop - rows.start, columns.stop - columns.start)
+        if all(body != other or (abs(x - at) > 0.8 * reach and 2.5 * span > reach) for other, at, reach in found):
+            found.append((body, x, span))
+    return [(body, x) for body, x, _ in found]
 
 
 def _without_far_pieces(person: Region, bodies: NDArray[np.int32], main: int) -> Region:

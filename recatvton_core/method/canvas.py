@@ -19,6 +19,10 @@ class Condition(NamedTuple):
     def rows(self, index: slice | Tensor) -> "Condition":
         return Condition(*(part[index] for part in self))
 
+    def shared_by(self, count: int) -> "Condition":
+        """A part that has one row is repeated for a batch of `count`."""
+        return Condition(*(part.expand(count, -1, -1, -1) for part in self))
+
     def to(self, device: torch.device) -> "Condition":
         return Condition(*(part.to(device, torch.float32) for part in self))
 

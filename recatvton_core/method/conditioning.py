@@ -38,9 +38,8 @@ def latent_mask(mask: Tensor) -> Tensor:
 
 def encode_condition(encode: Encoder, person: Tensor, mask: Tensor, garment: Tensor) -> Condition:
     """A single person or garment is encoded once and shared by the whole batch."""
-    count = max(len(person), len(garment))
     parts = (encode(hide(person, mask)) * LATENT_SCALE, latent_mask(mask), encode(garment) * LATENT_SCALE)
-    return Condition(*(part.expand(count, -1, -1, -1) for part in parts))
+    return Condition(*parts).shared_by(max(len(person), len(garment)))
 
 
 def require_sd15_vae(encode: Encoder, name: str) -> None:

@@ -42,8 +42,10 @@ class FusedKernels(CudaKernels):
         affine = x.new_empty((batch, 2, channels), dtype=torch.float32)
         out = x if overwrite else torch.empty_like(x)
         shift = None if shift is None else shift.expand(batch, channels).contiguous()
-        ops.channel_sums[blocks, parts, batch](x, sums, pixels, span, channels, _ROWS, _COLUMNS)
-        ops.group_affine[norm.num_groups, batch](
+        _launch(ops.channel_sums, (blocks, parts, batch), x, sums, pixels, span, channels, _ROWS, _COLUMNS)
+        _launch(
+            ops.group_affine,
+            (norm.num_groups, batch),
             x,
             sums,
             shift,
@@ -58,12 +60,32 @@ class FusedKernels(CudaKernels):
             most_parts,
             columns,
         )
-        ops.apply_affine[blocks * cdiv(pixels, _ROWS), batch](x, affine, out, pixels, channels, silu, _ROWS, _COLUMNS)
+        _launch(
+            ops.apply_affine,
+            (blocks * cdiv(pixels, _ROWS), batch),
+            x,
+            affine,
+            out,
+            pixels,
+            channels,
+            silu,
+            _ROWS,
+            _COLUMNS,
+        )
         return out
 
     def conv_add(self, conv: Any, x: Tensor, residual: Tensor) -> Tensor:
         out, residual = (part.contiguous(memory_format=torch.channels_last) for part in (unbiased(conv, x), residual))
-        ops.add_bias_residual[(cdiv(out.numel(), _BLOCK),)](out, conv.bias, residual, out.numel(), out.shape[1], _BLOCK)
+        _launch(
+            ops.add_bias_residual,
+            (cdiv(out.numel(), _BLOCK),),
+            out,
+            conv.bias,
+            residual,
+            out.numel(),
+            out.shape[1],
+            _BLOCK,
+        )
         return out
 
     def layer_norm(self, norm: Any, tokens: Tensor) -> Tensor:
@@ -76,7 +98,7 @@ class FusedKernels(CudaKernels):
     def geglu(self, projection: Any, tokens: Tensor) -> Tensor:
         both = self.linear(projection, tokens)
         out = both.new_empty((*both.shape[:-1], both.shape[-1] // 2))
-        ops.geglu[(cdiv(out.numel(), _BLOCK),)](both, out, out.numel(), out.shape[-1], _BLOCK)
+        _launch(ops.geglu, (cdiv(out.numel(), _BLOCK),), both, out, out.numel(), out.shape[-1], _BLOCK)
         return out
 
 
@@ -86,7 +108,27 @@ def _layer_norms(tokens: Tensor, skip: tuple[Tensor | None, ...], norm: Any) -> 
     channels = tokens.shape[-1]
     count, columns = tokens.numel() // channels, next_power_of_2(channels)
     rows = max(1, _BLOCK // columns)
-    ops.layer_norms[(cdiv(count, rows),)](
-        tokens, *skip, norm.weight, norm.bias, out, count, norm.eps, channels, rows, columns
+    _launch(
+        ops.layer_norms,
+        (cdiv(count, rows),),
+        tokens,
+        *skip,
+        norm.weight,
+        norm.bias,
+        out,
+        count,
+        norm.eps,
+        channels,
+        rows,
+        columns,
     )
     return out
+
+
+def _launch(program: Any, grid: tuple[int, ...], *arguments: Any) -> None:
+    if not (arguments[0].is_cuda and torch.cuda.is_current_stream_capturing()):
+        program[grid](*arguments)
+        return
+    # Under ComfyUI's allocator, memory in a graph is not mapped until replay, and Triton refuses such tensors.
+    addresses = (each.data_ptr() if isinstance(each, Tensor) else each for each in arguments)
+    program.warmup(*arguments, grid=grid)[(*grid, 1, 1)[:3]](*addresses)

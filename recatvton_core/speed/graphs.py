@@ -65,9 +65,11 @@ class Replayer:
         pool = next((other.graph.pool() for other in self.captured.values() if other), None)
         try:
             # The outer context restores the stream even if ending a broken capture raises.
-            with torch.cuda.stream(torch.cuda.current_stream()):
-                with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
-                    noise = self.step(canvas, timestep)
+            with (
+                torch.cuda.stream(torch.cuda.current_stream()),
+                torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"),
+            ):
+                noise = self.step(canvas, timestep)
         except RuntimeError as error:
             log.warning("Could not capture a CUDA graph, so sampling will be slower: %s", error)
             self.failed = True

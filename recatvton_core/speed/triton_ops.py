@@ -1,9 +1,13 @@
 """The Triton programs behind `fused.py`. Tensors are dense with channels last; arithmetic is fp32."""
 
+from typing import TypeAlias
+
 import triton
 import triton.language as tl
 
-Pointer = Int = Float = tl.tensor
+Pointer: TypeAlias = tl.tensor
+Int: TypeAlias = tl.tensor
+Float: TypeAlias = tl.tensor
 
 
 @triton.jit

@@ -122,7 +122,7 @@ class TryOn:
                     to_pixels([subject.framed.mask for subject in subjects]),
                     to_pixels(clothes),
                 )
-                condition = condition._make(part.expand(len(rows), -1, -1, -1) for part in condition)
+                condition = condition.shared_by(len(rows))
                 latents = self.generator.sample(condition, recipe, sampling, seeds[start : rows.stop], bar.update)
                 for index, pixels in enumerate(self.generator.decode(latents)):
                     photo, framed = subjects[index % len(subjects)]

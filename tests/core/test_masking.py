@@ -84,6 +84,13 @@ def test_two_people(offset, caplog):
         masked(scene, "upper", who=3)
 
 
+def test_a_printed_face_or_a_parted_one_is_not_a_second_person():
+    labels, regions = figure()
+    labels.paste(1, (155, 170, 190, 215))
+    labels.paste(2, (147, 38, 153, 100))
+    assert masked(labels, "upper")[regions["top"] & (np.asarray(labels) == 3)].all()
+
+
 def test_a_rough_mask_is_loosened_and_spares_the_face():
     _, regions = figure()
     mask = np.asarray(mask_from_rough(Image.fromarray(regions["top"]).convert("RGB"), (300, 600), Fit("upper"))) > 0

@@ -168,3 +168,23 @@ def test_cancel_leaves_the_model_unharmed(host):
     assert "500/500" not in host.log()[known:]
     host.run(try_on(steps=3))  # so that the next is not answered from the host's cache
     assert torch.equal(latents(host, try_on(steps=2)), before)
+
+
+def test_a_new_seed_reloads_and_encodes_nothing(host):
+    host.run(try_on(steps=1))
+    messages = dict(host.wait(host.submit(try_on(steps=1, seed=8)))["status"]["messages"])
+    assert {"load", "model", "encode"} <= set(messages["execution_cached"]["nodes"])
+
+
+def test_200_runs_do_not_grow_the_hosts_memory(host):
+    def memory_after(runs):
+        for run in runs:
+            graph = try_on(steps=1, seed=run)
+            graph["encode"]["inputs"] |= {"width": 16, "height": 16, "garment": ["plain", 0]}
+            graph["plain"] = node("EmptyImage", width=600, height=800, batch_size=1, color=run * 9999)
+            host.run(graph)
+        state = host.run(graph | {"state": node("ProbeState", model=["model", 0], after=["sample", 0])})
+        return state["state"]["state"][0]["memory"]
+
+    # Each run's garment is 5.8 MB, so keeping any copy of it would add hundreds.
+    assert -memory_after(range(20)) + memory_after(range(20, 220)) < 80e6

@@ -9,10 +9,43 @@ from PIL import Image, ImageDraw
 from recatvton_core.masking.schemes import LABELS
 
 NUMBERS = {  # written out from each data set's documentation
-    "lip": {"hair": 2, "face": 13, "neck": 10, "top": 5, "dress": 6, "pants": 9, "arms": (14, 15), "hands": (14, 15), "legs": 16, "feet": 18},
-    "atr": {"hair": 2, "face": 11, "neck": 11, "top": 4, "dress": 7, "pants": 6, "arms": (14, 15), "hands": (14, 15), "legs": 12, "feet": 9},
-    "fashn": {"hair": 2, "face": 1, "neck": 16, "top": 3, "dress": 4, "pants": 6, "arms": (12, 12), "hands": (13, 13), "legs": 14, "feet": 15},
-}  # fmt: skip
+    "lip": {
+        "hair": 2,
+        "face": 13,
+        "neck": 10,
+        "top": 5,
+        "dress": 6,
+        "pants": 9,
+        "arms": (14, 15),
+        "hands": (14, 15),
+        "legs": 16,
+        "feet": 18,
+    },
+    "atr": {
+        "hair": 2,
+        "face": 11,
+        "neck": 11,
+        "top": 4,
+        "dress": 7,
+        "pants": 6,
+        "arms": (14, 15),
+        "hands": (14, 15),
+        "legs": 12,
+        "feet": 9,
+    },
+    "fashn": {
+        "hair": 2,
+        "face": 1,
+        "neck": 16,
+        "top": 3,
+        "dress": 4,
+        "pants": 6,
+        "arms": (12, 12),
+        "hands": (13, 13),
+        "legs": 14,
+        "feet": 15,
+    },
+}
 
 
 def figure(scheme="fashn", sleeves=0.3, trousers=1.0, dress=False, crossed=False):
@@ -84,7 +117,7 @@ def save_fitted_parser(folder):
     target[0, torch.from_numpy(np.array(mask.point(lambda level: level > 0)) > 0)] = NUMBERS["fashn"]["top"]
     pixels = Parser(folder).inputs(person)
     optimizer = torch.optim.Adam(network.parameters(), 0.02)
-    for _ in range(40):
+    for _ in range(60):
         optimizer.zero_grad()
         network(pixels, labels=target).loss.backward()
         optimizer.step()

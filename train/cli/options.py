@@ -7,11 +7,25 @@ from typing import TYPE_CHECKING, Any
 
 from recatvton_core.terms import CATEGORIES
 
+from ..evaluation.team import Team
 from ..fitting.presets import PRESETS
 from ..fitting.settings import Settings, read_settings_file
 
 if TYPE_CHECKING:
     from ..data.layouts import Selection
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def team(options: argparse.Namespace) -> Team:
+    """Also points `options.device` at this process's own GPU."""
+    processes = Team(options.device)
+    options.device = processes.device
+    return processes
 
 
 def add_data(parser: argparse.ArgumentParser, split: str) -> None:

@@ -61,9 +61,9 @@ def prepare(options: argparse.Namespace) -> None:
 def fit(options: argparse.Namespace) -> int:
     """Train on a cache. Run the same command again to resume."""
     from ..fitting import loop
-    from ..fitting.run_folder import MODEL, SETTINGS
+    from ..fitting.run_folder import MODEL, SETTINGS, STATE
 
-    settings = shared.settings(options, options.out / SETTINGS)
+    settings = shared.settings(options, options.out / SETTINGS if (options.out / STATE).exists() else None)
     if loop.fit(options.cache, options.out, settings, options.device, options.validation, options.vae):
         print(options.out / MODEL)
         return 0

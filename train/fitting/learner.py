@@ -1,5 +1,6 @@
 """One optimiser step, on one device or many."""
 
+import os
 from contextlib import nullcontext
 
 import torch
@@ -18,7 +19,7 @@ from .settings import Settings
 
 def make_accelerator(precision: str, device: str | None) -> Accelerator:
     chosen = pick_device(device)
-    if chosen.index:
+    if chosen.index and "LOCAL_RANK" not in os.environ:
         raise TryOnError(
             f"To train on {chosen}, set CUDA_VISIBLE_DEVICES={chosen.index}. For several GPUs, use accelerate."
         )

@@ -34,7 +34,6 @@ def fit(
     """Train until `settings.steps`, resuming whatever `out` holds. False if a signal stopped it first."""
     accelerator = make_accelerator(settings.precision, device)
     with ExitStack() as stack:
-        stack.callback(accelerator.end_training)
         cache = stack.enter_context(Cache.open(data))
         batches = Batches(cache, settings, accelerator.device, accelerator.process_index, accelerator.num_processes)
         contents = batches.contents

@@ -40,7 +40,7 @@ def make_trainable(unet: UNet, settings: Settings) -> None:
     learns = {"full": "", "attention": ".attn1.", "lora": ".lora_"}[settings.mode]
     for name, parameter in unet.named_parameters():
         parameter.requires_grad_(learns in name)
-    unet.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    unet.to(memory_format=torch.channels_last).train()
 
     if settings.compile:  # one graph per shape of block, with and without gradients
         torch._dynamo.config.cache_size_limit = 128

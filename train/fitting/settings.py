@@ -7,6 +7,7 @@ from dataclasses import Field, asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from recatvton_core.checkpoints.card import with_tuples
 from recatvton_core.checkpoints.catalogue import BASE
 from recatvton_core.errors import TryOnError, require_choice
 from recatvton_core.model.config import Architecture
@@ -104,7 +105,7 @@ class Settings:
     def from_values(cls, values: dict[str, Any]) -> "Settings":
         for name in values:
             require_choice("setting", name, [setting.name for setting in fields(cls)])
-        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})
+        return cls(**with_tuples(values))
 
 
 def read_settings_file(path: Path) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""The paper's tables and figures: generating, scoring, ablating and probing."""

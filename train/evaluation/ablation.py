@@ -1,0 +1,128 @@
+"""Table 3, and the guidance sweep of Figures 7 and 8."""
+
+import json
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from recatvton_core import TryOn
+from recatvton_core.atomic import write_text
+from recatvton_core.errors import TryOnError
+from recatvton_core.imaging.contact import contact_sheet
+from recatvton_core.imaging.files import pictures_in, read_image, save_image
+from recatvton_core.method.presets import Sampling
+from recatvton_core.method.recipe import Recipe
+
+from ..data.layouts import Selection
+from ..fitting.loop import fit
+from ..fitting.presets import TABLE_3
+from ..fitting.run_folder import MODEL, SETTINGS, STATE
+from ..fitting.settings import Settings, read_settings_file
+from .generating import GARMENTS, MASKS, RAW, REAL, Protocol, generate
+from .report import markdown_table, pairings
+from .scoring import Scorer
+from .team import Team
+
+GUIDANCES = (1.0, 1.5, 2.5, 5.0, 7.5)
+SWEPT = {"CatVTON": "CatVTON", "Re-CatVTON": "+ GT injection"}  # each recipe's row
+# Injection changes nothing in training, so the last two rows share their weights.
+_RUNS = dict(zip(TABLE_3, ("catvton", "improved-cfg", "outfit-only", "outfit-only"), strict=True))
+_GRID_ROWS = 3
+
+Scores = dict[str, list[float]]  # each metric's value for each seed
+
+
+def train_rows(cache: Path, out: Path, settings: Settings, team: Team) -> bool:
+    """Every row gets the same data, seed and steps. False if a signal stopped it."""
+    for row, run in list(_RUNS.items())[:-1]:
+        folder, own = out / "models" / run, replace(settings, **TABLE_3[row])
+        if (folder / MODEL).exists() and not (folder / STATE).exists():
+            earlier = Settings.from_values(read_settings_file(folder / SETTINGS))
+            if own.conflicts_with(earlier) or (own.steps, own.learning_rate) != (earlier.steps, earlier.learning_rate):
+                raise TryOnError(
+                    f"{folder} was trained with other settings, so the rows would not compare. Choose another --out."
+                )
+        elif not fit(cache, folder, own, team.device):
+            return False
+        elif team.is_main:
+            (folder / STATE).unlink()  # four times the model's size, and its absence marks the row as trained
+    return True
+
+
+@dataclass(frozen=True)
+class Ablation:
+    selection: Selection
+    sampling: Sampling
+    seeds: int
+    format: str
+    scorer: Scorer
+    out: Path
+    team: Team
+
+    def run(self) -> None:
+        wanted = [(row, self.sampling.guidance) for row in TABLE_3] + [
+            (row, each) for row in SWEPT.values() for each in GUIDANCES
+        ]
+        load = lru_cache(maxsize=1)(lambda run: TryOn(self.out / "models" / run / MODEL, device=self.team.device))
+        ordered = sorted(set(wanted), key=lambda job: (list(TABLE_3).index(job[0]), job[1]))
+        scores = {(row, guidance): self._score(load(_RUNS[row]), row, guidance) for row, guidance in ordered}
+        if not self.team.is_main:
+            return
+        table = {row: scores[row, self.sampling.guidance] for row in TABLE_3}
+        sweep = {recipe: {each: scores[row, each] for each in GUIDANCES} for recipe, row in SWEPT.items()}
+        write_text(self.out / "ablation.json", json.dumps({"table": table, "sweep": sweep}, indent=2))
+        flat = {f"{recipe}, {each}": values for recipe, runs in sweep.items() for each, values in runs.items()}
+        parts = [f"# Ablation\n\nWithout paste-back. Mean ± standard deviation over {self.seeds} sampling seeds."]
+        for corner, rows in (("Table 3", table), ("Guidance", flat)):
+            parts.append(
+                markdown_table(corner, {name: {k: _spread(v) for k, v in each.items()} for name, each in rows.items()})
+            )
+        write_text(self.out / "ablation.md", "\n\n".join([*parts, "![](sweep-plot.png)", "![](sweep-grid.png)\n"]))
+        _plot(sweep, self.out / "sweep-plot.png")
+        self._grid()
+
+    def _folder(self, row: str, guidance: float, seed: int = 0, test: str = "paired") -> Path:
+        return self.out / "pictures" / f"row-{list(TABLE_3).index(row) + 1}-guidance-{guidance}-seed-{seed}-{test}"
+
+    def _score(self, tryon: TryOn, row: str, guidance: float) -> Scores:
+        recipe, scores = Recipe(TABLE_3[row]["inject"], TABLE_3[row]["garment_free"]), defaultdict(list)
+        for seed in range(self.seeds):
+            protocol = Protocol(
+                replace(self.sampling, guidance=guidance), recipe, tryon.checkpoint.card.size, None, seed, self.format
+            )
+            for test in pairings(self.scorer.metrics):
+                folder = self._folder(row, guidance, seed, test)
+                generate(tryon, replace(self.selection, unpaired=test == "unpaired"), protocol, folder, self.team)
+                if self.team.is_main:
+                    measured = self.scorer.measure(folder / REAL, folder / RAW, folder / MASKS, test == "paired")
+                    for metric, value in measured.summary().items():
+                        scores[f"{test} {metric}"].append(value)
+        return scores
+
+    def _grid(self) -> None:
+        columns = [self._folder(SWEPT["CatVTON"], GUIDANCES[0]) / GARMENTS]
+        columns += [self._folder(row, each) / RAW for row in SWEPT.values() for each in GUIDANCES]
+        rows = zip(*(map(read_image, pictures_in(folder)[:_GRID_ROWS]) for folder in columns), strict=True)
+        captions = ["garment", *(f"{recipe} {each:g}" for recipe in SWEPT for each in GUIDANCES)]
+        save_image(contact_sheet(list(rows), captions, 160), self.out / "sweep-grid.png")
+
+
+def _spread(values: list[float]) -> str:
+    return f"{statistics.mean(values):.3f}" + (f" ± {statistics.stdev(values):.3f}" if len(values) > 1 else "")
+
+
+def _plot(sweep: dict[str, dict[float, Scores]], path: Path) -> None:
+    metrics = list(sweep["CatVTON"][GUIDANCES[0]])
+    figure = Figure((3.4 * len(metrics), 3), layout="constrained")
+    for axes, metric in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
+        for recipe, runs in sweep.items():
+            seeds = [scores[metric] for scores in runs.values()]
+            axes.plot(GUIDANCES, list(map(statistics.mean, seeds)), "o-", label=recipe)
+            axes.fill_between(GUIDANCES, list(map(min, seeds)), list(map(max, seeds)), alpha=0.25)
+        axes.set(xlabel="guidance (band: range over seeds)", title=metric)
+    figure.axes[0].legend()
+    figure.savefig(path, dpi=90)

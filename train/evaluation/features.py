@@ -1,0 +1,69 @@
+"""The pretrained networks behind the metrics. One that cannot be had is an error, never replaced by another."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from recatvton_core.errors import TryOnError
+
+Features = Callable[[Sequence[Image.Image]], Tensor]
+
+DINO = "facebook/dinov2-small"
+_SQUEEZENET = "https://download.pytorch.org/models/squeezenet1_1-b8a52dc0.pth"
+
+
+def weights_folder() -> Path:
+    return Path(torch.hub.get_dir()) / "checkpoints"
+
+
+def inception(device: torch.device) -> Features:
+    """clean-fid's network and resizing."""
+    from cleanfid.downloads_helper import inception_url
+    from cleanfid.inception_torchscript import InceptionV3W
+    from cleanfid.resize import build_resizer
+
+    path = weights_folder() / inception_url.rpartition("/")[2]
+    with _needing("fid and kid", inception_url, path.parent):
+        if not path.exists():  # clean-fid's own download would leave a partial file in a shared folder
+            path.parent.mkdir(parents=True, exist_ok=True)
+            torch.hub.download_url_to_file(inception_url, str(path))
+        network = InceptionV3W(str(path.parent), download=False, resize_inside=False).to(device).eval()
+    resize = build_resizer("clean")
+    return lambda images: network(
+        torch.from_numpy(np.stack([resize(np.asarray(image)) for image in images])).permute(0, 3, 1, 2).to(device)
+    )
+
+
+def dino(device: torch.device) -> Features:
+    """The class token of the whole picture: DINOv2's usual centre crop would cut off heads and hems."""
+    from transformers import AutoImageProcessor, AutoModel
+
+    with _needing("dino", f"https://huggingface.co/{DINO}", "Hugging Face's cache"):
+        processor, network = AutoImageProcessor.from_pretrained(DINO), AutoModel.from_pretrained(DINO).to(device).eval()
+    options = {"size": {"height": 224, "width": 224}, "do_center_crop": False, "return_tensors": "pt"}
+    return lambda images: network(**processor(list(images), **options).to(device)).pooler_output
+
+
+def lpips(device: torch.device) -> Callable[[Tensor, Tensor], Tensor]:
+    """With SqueezeNet, as the paper's protocol has it. Takes two batches in 0..1, and gives a value per pair."""
+    from torchmetrics.image import LearnedPerceptualImagePatchSimilarity
+
+    with _needing("lpips", _SQUEEZENET, weights_folder()):
+        network = LearnedPerceptualImagePatchSimilarity("squeeze").net.to(device).eval()
+    return lambda first, second: network(first, second, normalize=True).flatten()
+
+
+@contextmanager
+def _needing(metric: str, url: str, folder: object) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError, ValueError) as error:
+        raise TryOnError(
+            f"The weights for {metric} could not be had ({str(error)[:200]}). "
+            f"Save {url} in {folder}, or leave it out with --metrics."
+        ) from error

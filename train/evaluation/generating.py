@@ -1,0 +1,133 @@
+"""Try a whole test split on, in the form that the paper's protocol scores."""
+
+import json
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PIL import Image, ImageFilter
+from tqdm.auto import tqdm
+
+from recatvton_core import TryOn
+from recatvton_core.atomic import replacing, sole_user, write_text
+from recatvton_core.batch.names import digest
+from recatvton_core.checkpoints.catalogue import PARSERS
+from recatvton_core.checkpoints.store import file_identity
+from recatvton_core.errors import TryOnError
+from recatvton_core.imaging.files import save_image
+from recatvton_core.method.conditioning import to_image, to_pixels
+from recatvton_core.method.presets import Sampling
+from recatvton_core.method.recipe import Recipe
+from recatvton_core.sheets import Faults
+from recatvton_core.terms import Size
+
+from ..data.checking import check_pairs
+from ..data.layouts import DataSet, Selection, read_data_set
+from ..data.masking import with_masks
+from ..data.pairs import Example, Pair
+from ..data.workers import in_parallel
+from .team import Team
+
+REAL, MASKS, GARMENTS, RAW, PASTED = "real", "masks", "garments", "raw", "pasted"
+PROTOCOL = "protocol.json"
+JPEG_QUALITY = 75  # Pillow's default, with which CatVTON saves its results
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Every choice that moves a score."""
+
+    sampling: Sampling
+    recipe: Recipe
+    size: Size
+    framing: str | None = None  # the data set's own
+    seed: int = 0
+    format: str = "jpeg"
+
+    @property
+    def suffix(self) -> str:
+        return ".jpg" if self.format == "jpeg" else ".png"
+
+
+def generate(
+    tryon: TryOn,
+    selection: Selection,
+    protocol: Protocol,
+    out: Path,
+    team: Team,
+    batch: int = 8,
+    parser: str = PARSERS[0],
+) -> DataSet:
+    """Writes each pair's reference, mask, garment, and result with and without paste-back. Resumes."""
+    faults = Faults()
+    data = read_data_set(selection, faults)
+    framing = protocol.framing or data.framing
+    with ExitStack() as stack:
+        with team.main_first():
+            if team.is_main:
+                stack.enter_context(sole_user(out))
+            pairs = with_masks(data.pairs, out / "parsed", parser, tryon.device, faults)
+            todo = [pair for pair in pairs if not (out / PASTED / (pair.name + protocol.suffix)).exists()]
+            if team.is_main:
+                check_pairs(todo, protocol.size, framing, faults)
+                faults.stop_if_any(selection.data)
+                _claim(out, _facts(tryon, selection, data.kind, pairs, protocol) | {"framing": framing})
+        team.wait()  # every process has listed what is missing before any adds to it
+
+        todo = team.share(todo)
+        examples = in_parallel(partial(Pair.example, size=protocol.size, framing=framing), todo)
+        with tqdm(desc="generating", total=len(todo), unit="picture", disable=not (todo and team.is_main)) as bar:
+            for start in range(0, len(todo), batch):
+                chunk = {pair.name: next(examples) for pair in todo[start : start + batch]}
+                _make(tryon, chunk, protocol, out)
+                bar.update(len(chunk))
+        team.wait()
+    return data
+
+
+def paste_as_published(person: Image.Image, mask: Image.Image, result: Image.Image) -> Image.Image:
+    """CatVTON's blend. It reaches inside the mask, so it leaks true garment pixels into a paired test."""
+    return Image.composite(result, person, mask.filter(ImageFilter.GaussianBlur(person.height // 50 | 1)))
+
+
+def _make(tryon: TryOn, examples: dict[str, Example], protocol: Protocol, out: Path) -> None:
+    pictures = [(each.framed.person, each.framed.mask, each.garment) for each in examples.values()]
+    condition = tryon.generator.encode(*map(to_pixels, zip(*pictures, strict=True)))
+    seeds = [int(digest(protocol.seed, name)[:15], 16) for name in examples]  # shared noise would narrow the set
+    latents = tryon.generator.sample(condition, protocol.recipe, protocol.sampling, seeds)
+    for name, (person, mask, garment), pixels in zip(examples, pictures, tryon.generator.decode(latents), strict=True):
+        for folder, picture, suffix in ((REAL, person, ".png"), (MASKS, mask, ".png"), (GARMENTS, garment, ".jpg")):
+            save_image(picture, out / folder / (name + suffix))
+        raw = to_image(pixels)
+        for folder, picture in ((RAW, raw), (PASTED, paste_as_published(person, mask, raw))):  # the last marks it done
+            with replacing(out / folder / (name + protocol.suffix)) as scratch:
+                picture.save(scratch, protocol.format, quality=JPEG_QUALITY)
+
+
+def _facts(tryon: TryOn, selection: Selection, kind: str, pairs: list[Pair], protocol: Protocol) -> dict[str, Any]:
+    return {
+        "data": kind,
+        "split": selection.split,
+        "unpaired": selection.unpaired,
+        "pairs": len(pairs),
+        "data_sha256": digest([pair.name for pair in pairs], list(in_parallel(Pair.fingerprint, pairs))),
+        "weights_sha256": file_identity(tryon.checkpoint.path),
+        "precision": str(tryon.generator.vae.dtype),
+        **asdict(protocol),
+        "size": str(protocol.size),
+    }
+
+
+def _claim(out: Path, facts: dict[str, Any]) -> None:
+    """One folder holds one protocol's pictures."""
+    if (out / PROTOCOL).exists():
+        earlier = json.loads((out / PROTOCOL).read_bytes())
+        if changed := [
+            f"{name} was {earlier.get(name)} and is {now}" for name, now in facts.items() if earlier.get(name) != now
+        ]:
+            raise TryOnError(f"{out} holds another run: {'; '.join(changed)}. Choose another --out.")
+    elif any((out / folder).exists() for folder in (REAL, MASKS, GARMENTS, RAW, PASTED)):
+        raise TryOnError(f"{out} holds pictures that `generate` did not make. Choose another --out.")
+    write_text(out / PROTOCOL, json.dumps(facts, indent=2))

@@ -1,0 +1,143 @@
+"""Score a folder of results against a folder of references, a few pictures at a time."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from skimage.color import deltaE_ciede2000, rgb2lab
+from torch import Tensor
+from torchmetrics.functional.image import peak_signal_noise_ratio, structural_similarity_index_measure
+from tqdm.auto import tqdm
+
+from recatvton_core.errors import TryOnError, log, require_choice, some
+from recatvton_core.imaging.colour import flatten, profile_of, to_srgb
+from recatvton_core.imaging.files import describe, pictures_in, read_image
+from recatvton_core.imaging.masks import checked, to_region
+from recatvton_core.method.conditioning import to_pixels
+
+from . import distances, features
+from .names import MASKED, METRICS, OF_SETS
+
+ENOUGH_FOR_FID = 2000  # about one picture per Inception feature. VITON-HD's test split has 2,032
+_BATCH = 8
+_MOST_PSNR = 100.0  # equal pictures have no finite PSNR
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """A value, or the real and generated feature vectors, for each picture."""
+
+    metrics: Sequence[str]
+    names: list[str]
+    values: dict[str, Tensor]
+
+    def summary(self, only: set[str] | None = None) -> dict[str, float]:
+        rows = torch.tensor([only is None or name in only for name in self.names])
+        scores = {}
+        for metric in self.metrics:
+            if metric not in OF_SETS:
+                scores[metric] = float(self.values[metric][rows].double().mean())
+            elif rows.sum() < 2:
+                raise TryOnError(f"{metric} needs at least 2 pictures. Leave it out with --metrics.")
+            else:
+                vectors = self.values["dino" if metric == "dino" else "inception"][rows].unbind(1)
+                scores[metric] = (distances.kernel if metric == "kid" else distances.frechet)(*vectors)
+        return scores
+
+
+def small_sample_note(count: int, metrics: Sequence[str]) -> str | None:
+    if count >= ENOUGH_FOR_FID or not {"fid", "dino"} & set(metrics):
+        return None
+    return f"{count} pictures are too few for FID or its kin: under {ENOUGH_FOR_FID}, it comes out far too high."
+
+
+class Scorer:
+    def __init__(self, metrics: Sequence[str], device: torch.device) -> None:
+        """Loads every network now, so that a missing one is known before hours of generating."""
+        for metric in metrics:
+            require_choice("metric", metric, METRICS)
+        self.metrics, self.device = tuple(metrics), device
+        self.lpips = features.lpips(device) if "lpips" in metrics else None
+        self.networks = {"inception": features.inception(device)} if {"fid", "kid"} & set(metrics) else {}
+        self.networks |= {"dino": features.dino(device)} if "dino" in metrics else {}
+
+    @torch.no_grad()
+    def measure(self, real: Path, generated: Path, masks: Path | None = None, paired: bool = True) -> Measurements:
+        metrics = [metric for metric in self.metrics if paired or metric in OF_SETS]
+        masked = [metric for metric in metrics if metric in MASKED]
+        if masked and masks is None:
+            raise TryOnError(f"{masked[0]} needs --masks.")
+        files = match_folders(real, generated, masks if masked else None)
+        names = list(files)
+        values: dict[str, list[Tensor]] = defaultdict(list)
+        if note := small_sample_note(len(names), metrics):
+            log.warning(note)
+        for start in tqdm(range(0, len(names), _BATCH), "scoring", unit="batch", delay=2):
+            rows = [files[name] for name in names[start : start + _BATCH]]
+            results = [_read(paths[1]) for paths in rows]
+            references = [_like(_read(paths[0]), result, paths[0]) for paths, result in zip(rows, results, strict=True)]
+            for name, network in self.networks.items():
+                values[name] += torch.stack([network(references), network(results)], dim=1).float().cpu()
+            for paths, reference, result in zip(rows, references, results, strict=True):
+                found = self._compare(reference, result, metrics) | (
+                    _inside(reference, result, paths[2]) if masked else {}
+                )
+                for metric, value in found.items():
+                    values[metric].append(torch.as_tensor(value).float().cpu())
+        return Measurements(metrics, names, {name: torch.stack(each) for name, each in values.items()})
+
+    def _compare(self, reference: Image.Image, result: Image.Image, metrics: list[str]) -> dict[str, Tensor]:
+        truth, found = to_pixels([reference, result], self.device).permute(0, 3, 1, 2).split(1)
+        values = {}
+        if "ssim" in metrics:
+            values["ssim"] = structural_similarity_index_measure(found, truth, data_range=1.0)
+        if "psnr" in metrics:
+            values["psnr"] = peak_signal_noise_ratio(found, truth, data_range=1.0).clamp(max=_MOST_PSNR)
+        if "lpips" in metrics and self.lpips:
+            values["lpips"] = self.lpips(found, truth)[0]
+        return values
+
+
+def match_folders(real: Path, *others: Path | None) -> dict[str, list[Path]]:
+    """Files by name, whatever their format. A partial folder would give a score that means nothing."""
+    listings = [_by_stem(folder) for folder in (real, *filter(None, others))]
+    for folder, listing in zip(filter(None, others), listings[1:], strict=True):
+        missing, extra = sorted(listings[0].keys() - listing.keys()), sorted(listing.keys() - listings[0].keys())
+        if missing or extra:
+            raise TryOnError(
+                f"{real} has {len(listings[0])} pictures and {folder} has {len(listing)}: "
+                f"{len(missing)} missing ({some(missing)}), {len(extra)} extra ({some(extra)})."
+            )
+    return {name: [listing[name] for listing in listings] for name in listings[0]}
+
+
+def _by_stem(folder: Path) -> dict[str, Path]:
+    paths = pictures_in(folder)
+    listing = {path.stem.removesuffix("_mask"): path for path in paths}
+    if len(listing) < len(paths):
+        raise TryOnError(f"{folder} has {len(paths)} pictures under {len(listing)} names. Keep one format of each.")
+    return listing
+
+
+def _read(path: Path) -> Image.Image:
+    image = read_image(path)
+    return to_srgb(flatten(image), profile_of(image))
+
+
+def _like(reference: Image.Image, result: Image.Image, path: Path) -> Image.Image:
+    if abs(reference.width * result.height / (reference.height * result.width) - 1) > 0.05:
+        raise TryOnError(f"{path} is {reference.size} and its result {result.size}: they do not show the same frame.")
+    return reference.resize(result.size, Image.Resampling.LANCZOS)
+
+
+def _inside(reference: Image.Image, result: Image.Image, path: Path) -> dict[str, float]:
+    """Mean absolute error in levels of 255, and mean CIEDE2000, inside the mask."""
+    mask, _ = checked(read_image(path, "mask"), result.size, describe(path, "mask"))
+    region = to_region(mask.resize(result.size, Image.Resampling.LANCZOS))
+    truth, found = np.asarray(reference)[region], np.asarray(result)[region]
+    colour = deltaE_ciede2000(rgb2lab(truth), rgb2lab(found)).mean()
+    return dict(zip(MASKED, (np.abs(truth.astype(np.int16) - found).mean(), colour), strict=True))

@@ -1,0 +1,29 @@
+"""The processes that `accelerate launch` started, or this one alone."""
+
+import os
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Team:
+    def __init__(self, device: str | None = None) -> None:
+        self._state: Any = None
+        self.device, self.is_main = device, True
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            import torch
+            from accelerate import PartialState
+
+            self._state = PartialState(cpu=device == "cpu" or not torch.cuda.is_available())
+            self.device, self.is_main = str(self._state.device), self._state.is_main_process
+
+    def share(self, items: list[T]) -> list[T]:
+        return items[self._state.process_index :: self._state.num_processes] if self._state else items
+
+    def main_first(self) -> AbstractContextManager[None]:
+        return self._state.main_process_first() if self._state else nullcontext()
+
+    def wait(self) -> None:
+        if self._state:
+            self._state.wait_for_everyone()
