@@ -50,6 +50,15 @@ def resolve(choice: str, names: list[str], folders: tuple[str, ...]) -> str | Pa
     raise TryOnError(f"{choice!r} is neither a file in {places} nor one of: {', '.join(names)}.")
 
 
+def stamp(choice: str, folders: tuple[str, ...]) -> str:
+    """Changes when the chosen file does. Empty for a name in the catalogue."""
+    try:
+        status = Path(resolve(choice, [], folders)).stat()
+    except TryOnError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
 def download_folders() -> list[Path]:
     return [Path(folder) for folder in folder_paths.get_folder_paths(OURS)]
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import charset_normalizer
 
-from .errors import TryOnError
+from .errors import TryOnError, log
 from .method.presets import MAX_SEED
 from .terms import CATEGORIES
 
@@ -77,11 +77,11 @@ def read_sheet(path: Path, faults: Faults) -> list[Row]:
 
     rows = []
     for line, cells in lines:
-        if line > MAX_ROWS:
-            raise TryOnError(f"{path} has more than {MAX_ROWS:,} rows. Split it.")
         values = {name: cells[index].strip() for name, index in columns.items() if index < len(cells)}
         if not any(values.values()) or cells == header:
             continue
+        if len(rows) + len(faults.messages) >= MAX_ROWS:
+            raise TryOnError(f"{path} has more than {MAX_ROWS:,} rows. Split it.")
         try:
             if any("\n" in value or "\r" in value or "\0" in value for value in values.values()):
                 raise TryOnError("a cell runs over several lines. Look for a quote that is not closed.")
@@ -117,6 +117,8 @@ def _csv_readings(path: Path) -> Iterable[Iterator[Line]]:
     text = charset_normalizer.from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if text is None:
         raise TryOnError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8'.")
+    if text.encoding == "cp1252" and not str(text).isascii():
+        log.warning("%s is not UTF-8, so it is read as Western European. For other alphabets, save 'CSV UTF-8'.", path)
     return (_csv_lines(str(text), delimiter, path) for delimiter in _DELIMITERS)
 
 

@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 import torch
@@ -30,3 +31,10 @@ def small():
     from support.models import SMALL
 
     return TryOn(SMALL, device="cpu", precision="fp32")
+
+
+@pytest.fixture(autouse=True)
+def fresh_accelerate():
+    """accelerate remembers one device and precision per process."""
+    if state := sys.modules.get("accelerate.state"):
+        state.AcceleratorState._reset_state(reset_partial_state=True)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from PIL import ExifTags
+from PIL import Image
 
 from ..errors import TryOnError
-from ..imaging.files import describe, open_image, read_image, read_upright
+from ..imaging.files import describe, open_image, read_image, read_upright, turn_of
 from ..imaging.masks import checked, require_same_aspect
 from ..sheets import Faults, Row
 
@@ -45,14 +45,16 @@ def check_files(rows: Sequence[Row], faults: Faults) -> None:
 
 def _upright_size(path: Path, role: str) -> tuple[int, int]:
     with open_image(path, role) as image:
-        size, ending = image.size, _ENDINGS.get(image.format or "")
-        # Asking a PNG for its EXIF data would decode it. Other formats show a cut when they are opened.
-        turned = ("exif" in image.info or image.format == "TIFF") and image.getexif().get(
-            ExifTags.Base.Orientation
-        ) in (5, 6, 7, 8)
-    if ending:
-        with path.open("rb") as file:
-            file.seek(-len(ending), os.SEEK_END)
-            if file.read() != ending:  # cut off, or followed by a phone's extra data
-                return read_upright(path, role).size
-    return size[::-1] if turned else size
+        size, kind = image.size, image.format or ""
+        turn = turn_of(image) if "exif" in image.info else None  # asking a PNG that shows none would decode it
+    with path.open("rb") as file:
+        ending = _ENDINGS.get(kind, b"")
+        file.seek(-len(ending), os.SEEK_END)
+        suspect = file.read() != ending  # cut off, or followed by a phone's extra data
+    if suspect or kind == "TIFF":  # Pillow's versions differ on when they turn a TIFF
+        return read_upright(path, role).size
+    return size if turn is None else _swapped(size, turn)
+
+
+def _swapped(size: tuple[int, int], turn: Image.Transpose) -> tuple[int, int]:
+    return size[::-1] if Image.new("1", (2, 1)).transpose(turn).width == 1 else size

@@ -6,6 +6,7 @@ import threading
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from .names import same_file_key
 FILE = "record.sqlite"
 FORMAT_VERSION = 1
 DONE, FAILED, PENDING = "done", "failed", "pending"
+_BEING_SAVED = -1  # in place of a size
 
 _TABLES = f"""
 CREATE TABLE IF NOT EXISTS results (file TEXT PRIMARY KEY, recipe TEXT, status TEXT, error TEXT, bytes INTEGER);
@@ -82,16 +84,18 @@ class Record:
             raise TryOnError(f"{self.folder} already holds {some(taken)}, which no run made. Choose another --out.")
         missing = {file for file, recipe in recipes.items() if ours.get(file) != [recipe, DONE, sizes.get(file)]}
         for file in missing & sizes.keys() & ours.keys():
-            if ours[file][1] == DONE:  # it no longer shows its row, but it may be the user's only copy
-                (self.folder / "outdated").mkdir(exist_ok=True)
-                os.replace(self.folder / file, self.folder / "outdated" / file)
-            else:  # written just before a kill, and never recorded
+            if ours[file][2] == _BEING_SAVED:  # ours, written just before a kill
                 (self.folder / file).unlink()
+            else:
+                _set_aside(self.folder / file)
         self._write(
             "INSERT OR REPLACE INTO results VALUES (?, ?, ?, '', 0)",
             [(file, recipes[file], PENDING) for file in missing],
         )
         return missing
+
+    def saving(self, file: str) -> None:
+        self._write("UPDATE results SET bytes = ? WHERE file = ?", [(_BEING_SAVED, file)])
 
     def done(self, file: str) -> None:
         size = (self.folder / file).stat().st_size
@@ -111,3 +115,11 @@ class Record:
     def _write(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
         with self._lock, self._connection:
             self._connection.executemany(statement, rows)
+
+
+def _set_aside(path: Path) -> None:
+    """It no longer shows its row, but it may have been retouched, and be the only copy."""
+    folder = path.with_name("outdated")
+    folder.mkdir(exist_ok=True)
+    names = (path.name if number == 1 else f"{path.stem} ({number}){path.suffix}" for number in count(1))
+    os.replace(path, next(folder / name for name in names if not (folder / name).exists()))

@@ -91,6 +91,7 @@ def _make(
 
     def save(item: Item, result: Result) -> None:
         picture = result()
+        record.saving(item.file)
         save_image(picture, record.folder / item.file)
         thumbnails.add(item, picture)
         record.done(item.file)

@@ -77,7 +77,8 @@ class Workflow:
         inputs = self.inputs(self.encoder)
         source = self.needed_for(inputs["mask"][0]) if is_link(inputs.get("mask")) else {}
         links = [inputs.get("mask"), *(value for each in source.values() for value in each["inputs"].values())]
-        if [self.person, 1] in links or self.person not in source:
+        loaded = {key for key, each in source.items() if each["class_type"].startswith("LoadImage")}
+        if [self.person, 1] in links or loaded - {self.garment} != {self.person}:
             self.graph["batch mask"] = node("ReCatMask", person=inputs["person"], category="upper")
             inputs["mask"] = ["batch mask", 0]
         for each in self.needed_for(inputs["mask"][0]).values():

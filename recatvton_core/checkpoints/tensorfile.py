@@ -72,7 +72,10 @@ class TensorFile:
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> None:
     with replacing(path) as scratch:
-        save_file({name: value.detach().contiguous() for name, value in tensors.items()}, scratch, metadata)
+        try:
+            save_file({name: value.detach().contiguous() for name, value in tensors.items()}, scratch, metadata)
+        except SafetensorError as error:
+            raise TryOnError(f"Could not write {path}: {error}. Is the disk full?") from error
 
 
 def _weights_in(folder: Path) -> Path:

@@ -1,12 +1,14 @@
 """Pictures as users really save them, in and out."""
 
+import struct
 import warnings
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ..atomic import replacing
 from ..errors import TryOnError
@@ -17,6 +19,15 @@ Picture = str | Path | Image.Image
 MAX_PIXELS = 150_000_000
 _READABLE = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF")
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif")
+_TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _JPEG = {"format": "JPEG", "quality": 95, "subsampling": 0}
 _WRITABLE: dict[str, dict[str, Any]] = {
     ".png": {"format": "PNG", "compress_level": 1},
@@ -65,16 +76,23 @@ def open_image(path: str | Path, role: str = "picture") -> Image.Image:
     return image
 
 
+def turn_of(image: Image.Image) -> Image.Transpose | None:
+    """What makes the picture upright. Damaged EXIF data says nothing, as in every viewer."""
+    try:
+        return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation))
+    except (SyntaxError, ValueError, TypeError, struct.error):
+        return None
+
+
 def read_upright(picture: Picture, role: str = "picture") -> Image.Image:
-    """Decoded and turned as its EXIF data says, in the mode it was saved in."""
-    if isinstance(picture, Image.Image):
-        return ImageOps.exif_transpose(picture)
-    with open_image(picture, role) as image:
+    """A decoded copy, turned as its EXIF data says, in the mode it was saved in."""
+    with nullcontext(picture) if isinstance(picture, Image.Image) else open_image(picture, role) as image:
         try:
-            ImageOps.exif_transpose(image, in_place=True)
+            image.load()
         except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
             raise TryOnError(f"{describe(picture, role)} is cut off or damaged ({error}). Copy it again.") from error
-        return image
+        turn = turn_of(image)
+        return image.copy() if turn is None else image.transpose(turn)
 
 
 def read_image(picture: Picture, role: str = "picture") -> Image.Image:

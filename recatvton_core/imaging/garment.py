@@ -1,5 +1,7 @@
 """Present a garment as the training sets do: centred, nearly filling the frame, on a light ground."""
 
+import math
+
 import numpy as np
 from PIL import Image
 from scipy import ndimage
@@ -26,7 +28,7 @@ def frame_garment(garment: Image.Image, size: Size, framing: str = "auto") -> Im
     ground, shape = _separate(flat)
     if garment.mode == "RGBA":
         opaque = despeckle(np.asarray(shrunk(garment.getchannel("A"), 512)) >= 128)
-        if opaque.any() and not opaque.all() and (shape is None or shape.sum() < opaque.sum() / 2):
+        if _is_cut_out(opaque) and (shape is None or (opaque & ~shape).sum() > 0.02 * opaque.sum()):
             ground, shape = WHITE, opaque  # white cloth, which only the alpha outlines
     box = Box(0, 0, *flat.size)
     if shape is not None:
@@ -40,6 +42,11 @@ def frame_garment(garment: Image.Image, size: Size, framing: str = "auto") -> Im
     placed = Image.new("RGB", size, WHITE if shape is None else ground)
     placed.paste(resize(flat.crop(box), (width, height)), ((size.width - width) // 2, (size.height - height) // 2))
     return to_srgb(placed, profile)
+
+
+def _is_cut_out(opaque: Region) -> bool:
+    """Rather than a whole product photo inside a transparent border."""
+    return bool(opaque.any()) and opaque.sum() < 0.97 * math.prod(extent(opaque).size)
 
 
 def _separate(image: Image.Image) -> tuple[tuple[int, int, int], Region | None]:

@@ -6,15 +6,17 @@ from scipy import ndimage
 
 from ..imaging.masks import Region, islands
 from .schemes import Part
+from .shapes import thickness
 
 _SMALLEST = 0.002  # of the picture; less is a parser's noise
 _BYSTANDER = 0.08  # of the largest face or body; less is a stray piece of someone
 
 
-def find_people(parts: NDArray[np.uint8]) -> list[Region]:
+def find_people(parts: NDArray[np.uint8], rough: bool = False) -> list[Region]:
     """Largest first. People who touch are divided midway between their faces."""
     anyone = parts != Part.BACKGROUND
-    gap = max(1, max(parts.shape) // 100)
+    # An outline of clothes alone may be in pieces: an open jacket, two trouser legs.
+    gap = max(1, max(parts.shape) // 100, round(thickness(anyone)) if rough else 0)
     bodies, _ = islands(ndimage.maximum_filter(anyone, 2 * gap + 1))
     areas = np.bincount(bodies[anyone], minlength=1)
     if areas.max() < _SMALLEST * parts.size:

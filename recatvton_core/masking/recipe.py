@@ -50,7 +50,7 @@ def mask_from_parts(
     parts: Image.Image, fit: Fit, size: tuple[int, int] | None = None, rough: bool = False
 ) -> Image.Image:
     """A black and white mask, at `size` or the size of the map of parts."""
-    people = _choose(parts, fit.who)
+    people = _choose(parts, fit.who, rough)
     box = _surroundings(people, parts.size, fit)
     crop = parts.crop(box)
     detail = _sampled(crop, _DETAIL)
@@ -107,9 +107,9 @@ def _loose(body: Body, fit: Fit, rough: bool) -> Region:
     return loose
 
 
-def _choose(parts: Image.Image, who: int) -> list[Region]:
+def _choose(parts: Image.Image, who: int, rough: bool) -> list[Region]:
     """The chosen person first, then the others."""
-    people = find_people(np.asarray(_sampled(parts, _OVERVIEW)))
+    people = find_people(np.asarray(_sampled(parts, _OVERVIEW)), rough)
     if not people:
         raise TryOnError("No person was found in the picture. Use a clearer photo, or paint the mask yourself.")
     if who > len(people):

@@ -16,7 +16,7 @@ from recatvton_core.batch.record import FILE, Record
 from recatvton_core.batch.workflow import SHIPPED, Workflow
 from recatvton_core.cli.main import main
 from support import pictures
-from support.host import shipped
+from support.host import inputs_of, shipped
 from support.shop import stock, write_sheet
 from support.templates import path_of
 
@@ -70,11 +70,12 @@ def test_a_dry_run_lists_every_bad_row(tmp_path, capsys):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_rotated_photo_matches_its_upright_mask(tmp_path):
+@pytest.mark.parametrize("name", ["phone.jpg", "phone.tiff", "phone.webp"])
+def test_a_rotated_photo_matches_its_upright_mask(tmp_path, name):
     (row,) = stock(tmp_path, 1, 1)
     (exif := Image.Exif())[0x0112] = 6
-    pictures.photo((128, 96)).save(tmp_path / "phone.jpg", exif=exif)
-    assert planned(tmp_path, [row | {"person": "phone.jpg"}])[0][0] == "phone__g0.png"
+    pictures.photo((128, 96)).save(tmp_path / name, exif=exif)
+    assert planned(tmp_path, [row | {"person": name}])[0][0] == "phone__g0.png"
 
 
 def test_folders_are_crossed(tmp_path):
@@ -124,3 +125,21 @@ def test_a_damaged_record_and_a_strangers_file_are_refused(tmp_path):
     with pytest.raises(TryOnError, match="Finished pictures are safe"), Record.open(tmp_path):
         pass
     assert (tmp_path / "Mine.png").read_text() == "precious"
+
+
+def test_a_rerun_sets_aside_whatever_stands_in_its_way(tmp_path):
+    with Record.open(tmp_path) as record:
+        record.claim({"a.png": "x"})
+        for text in ("by hand", "retouched"):
+            (tmp_path / "a.png").write_text(text)
+            assert record.claim({"a.png": "x"}) == {"a.png"}
+    assert {path.read_text() for path in (tmp_path / "outdated").iterdir()} == {"by hand", "retouched"}
+
+
+def test_a_loaded_outline_is_not_used_for_other_photos(tmp_path):
+    graph = shipped("tryon") | {"outline": {"class_type": "LoadImageMask", "inputs": {"image": "first.png"}}}
+    inputs_of(graph, "ReCatMask")["rough_mask"] = ["outline", 0]
+    (tmp_path / "mine.json").write_text(json.dumps(graph))
+    workflow = Workflow(tmp_path / "mine.json")
+    workflow.use_automatic_mask("dress")
+    assert "outline" not in workflow.needed_for(workflow.output)

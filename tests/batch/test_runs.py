@@ -1,6 +1,5 @@
 import errno
 import json
-import shutil
 
 import pytest
 from PIL import Image, ImageOps
@@ -8,6 +7,8 @@ from PIL import Image, ImageOps
 from recatvton_core import TryOn
 from recatvton_core.atomic import sole_user
 from recatvton_core.batch import run
+from recatvton_core.checkpoints.loading import open_checkpoint
+from recatvton_core.checkpoints.saving import save_checkpoint
 from recatvton_core.cli.main import main
 from recatvton_core.demo.drawing import example
 from support import pictures
@@ -63,16 +64,16 @@ def test_a_rerun_does_only_what_is_missing_or_changed(server, tmp_path):
     assert jobs("--steps", 1) == (6, 0)
 
 
-def test_new_weights_under_the_same_name_are_a_change(server, tmp_path, capsys):
+def test_new_weights_under_the_same_name_are_a_change(server, tmp_path):
     rows, mine = stock(tmp_path, 1, 1), server.folder / "models/recatvton/mine.safetensors"
-    for precision in ("fp16", "bf16"):
-        assert (
-            main(["convert", "demo", "--out", str(tmp_path / f"{precision}.safetensors"), "--precision", precision])
-            == 0
+    demo, made = open_checkpoint("demo"), []
+    for factor in (1, 0.5):
+        save_checkpoint(
+            mine, {name: factor * value for name, value in demo.read().items()}, demo.architecture, demo.card
         )
-        shutil.copy(tmp_path / f"{precision}.safetensors", mine)
         assert batch(tmp_path, rows, server, "--checkpoint", mine.name) == 0
-        assert "1 to make" in capsys.readouterr().err
+        made.append(Image.open(tmp_path / "out/p0__g0.png").copy())
+    assert gap(*made).mean() > 5
 
 
 def test_a_person_without_a_mask_is_parsed_once(server, tmp_path):

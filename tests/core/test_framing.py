@@ -167,3 +167,9 @@ def test_cloth_that_fills_the_frame_is_not_taken_for_a_ground():
     cloth = Image.new("RGB", SIZE, (20, 40, 160))
     cloth.paste((255, 255, 0), (40, 50, 55, 65))
     assert gap(frame_garment(cloth, SIZE), cloth).max() == 0
+
+
+def test_white_sleeves_of_a_cut_out_are_kept():
+    shirt = pictures.cutout(colour=(252, 252, 252))
+    shirt.paste((0, 0, 90, 255), (29, 19, 68, 110))
+    assert (levels(frame_garment(shirt, SIZE)) == 252).all(axis=2).sum() > 1000

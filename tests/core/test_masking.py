@@ -98,6 +98,13 @@ def test_a_rough_mask_is_loosened_and_spares_the_face():
     assert not mask[regions["face"]].any() and mask[regions["pants"]].mean() < 0.03
 
 
+def test_an_open_jacket_is_one_garment():
+    rough = Image.new("L", (768, 1024))
+    for box in ((200, 250, 350, 650), (410, 250, 555, 650)):
+        rough.paste(255, box)
+    assert np.asarray(mask_from_rough(rough, rough.size, Fit("upper")))[260:640, 200:555].all()
+
+
 def test_what_cannot_be_masked():
     labels, _ = figure("lip")
     for call, message in (

@@ -103,3 +103,9 @@ def test_a_failed_save_keeps_the_old_file(tmp_path):
     with pytest.raises(OSError, match="RGBA"):
         save_image(pictures.cutout(), tmp_path / "out.jpg")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
+def test_damaged_exif_data_is_ignored(tmp_path, name):
+    PHOTO.save(tmp_path / name, exif=b"Exif\0\0not a TIFF header")
+    assert read_image(tmp_path / name).size == PHOTO.size

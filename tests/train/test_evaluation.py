@@ -67,20 +67,13 @@ def test_pixel_metrics_match_scikit_image(folders, capsys):
     assert scores["garment_error"] == pytest.approx(gap(real, generated)[:, 32:96, 24:72].mean(), abs=1e-3)
 
 
-def test_colour_distance_matches_opencvs_lightness(tmp_path, capsys):
+def test_colour_distance_between_greys(tmp_path, capsys):
     """Between two greys either side of L* = 50, CIEDE2000 is the difference in L*."""
-    import cv2
-
-    for kind, image in (
-        ("real", Image.new("RGB", SIZE, (109,) * 3)),
-        ("generated", Image.new("RGB", SIZE, (129,) * 3)),
-        ("masks", pictures.mask()),
-    ):
-        datasets.put(image, tmp_path / kind / "a.png")
-    dark, light = cv2.cvtColor(np.float32([[[109] * 3, [129] * 3]]) / 255, cv2.COLOR_RGB2Lab)[0, :, 0]
-    assert score(tmp_path, capsys, "garment_colour", f"--masks={tmp_path}/masks")[0]["garment_colour"] == pytest.approx(
-        light - dark, abs=0.1
-    )
+    for kind, level in (("real", 109), ("generated", 129), ("masks", 255)):
+        datasets.put(Image.new("L", SIZE, level), tmp_path / kind / "a.png")
+    dark, light = (116 * ((level / 255 + 0.055) / 1.055) ** (2.4 / 3) - 16 for level in (109, 129))
+    scores, _ = score(tmp_path, capsys, "garment_colour", f"--masks={tmp_path}/masks")
+    assert scores["garment_colour"] == pytest.approx(light - dark, abs=0.01)
 
 
 def test_set_distances_match_clean_fid_on_the_same_features():
@@ -238,11 +231,13 @@ def test_ablate_trains_three_rows_and_scores_four(tmp_path):
     ]
     assert main(command) == 0
     results = json.loads((tmp_path / "ablation.json").read_bytes())
-    assert len(list((tmp_path / "models").iterdir())) == 3
+    assert len(list(tmp_path.glob("models/*/model.safetensors"))) == 3
     assert len({value for row in results["table"].values() for value in row["paired psnr"]}) == 8
     assert results["sweep"]["Re-CatVTON"]["2.5"] == results["table"]["+ GT injection"]
     assert (tmp_path / "sweep-plot.png").exists() and (tmp_path / "sweep-grid.png").exists()
     assert main([*command, "--steps", "3"]) == 1
+    datasets.random_cache(tmp_path / "cache", count=11)
+    assert main(command) == 1
 
 
 def test_the_probe_sees_points_attend_to_their_own_part_of_the_garment(tmp_path):

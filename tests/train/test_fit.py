@@ -7,6 +7,7 @@ import time
 
 import pytest
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -165,7 +166,7 @@ def test_the_last_good_state_survives(cache, tmp_path, capsys, monkeypatch):
 
     def fill_the_disk(tensors, path, metadata):
         path.write_bytes(b"half")
-        raise OSError("No space left on device")
+        raise SafetensorError("No space left on device")
 
     monkeypatch.setattr(tensorfile, "save_file", fill_the_disk)
     refused(cache, "No space")

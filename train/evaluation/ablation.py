@@ -17,10 +17,11 @@ from recatvton_core.imaging.files import pictures_in, read_image, save_image
 from recatvton_core.method.presets import Sampling
 from recatvton_core.method.recipe import Recipe
 
+from ..data.cache import Cache
 from ..data.layouts import Selection
 from ..fitting.loop import fit
 from ..fitting.presets import TABLE_3
-from ..fitting.run_folder import MODEL, SETTINGS, STATE
+from ..fitting.run_folder import MODEL, SETTINGS, STATE, fingerprint_of
 from ..fitting.settings import Settings, read_settings_file
 from .generating import GARMENTS, MASKS, RAW, REAL, Protocol, generate
 from .report import markdown_table, pairings
@@ -38,6 +39,13 @@ Scores = dict[str, list[float]]  # each metric's value for each seed
 
 def train_rows(cache: Path, out: Path, settings: Settings, team: Team) -> bool:
     """Every row gets the same data, seed and steps. False if a signal stopped it."""
+    with Cache.open(cache) as opened:
+        data, stamp = fingerprint_of(opened.contents()), out / "models" / "data.sha256"
+    if stamp.exists() and stamp.read_text() != data:
+        raise TryOnError(
+            f"{stamp.parent} was trained on other data, so the rows would not compare. Choose another --out."
+        )
+    write_text(stamp, data)
     for row, run in list(_RUNS.items())[:-1]:
         folder, own = out / "models" / run, replace(settings, **TABLE_3[row])
         if (folder / MODEL).exists() and not (folder / STATE).exists():

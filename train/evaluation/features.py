@@ -35,7 +35,10 @@ def inception(device: torch.device) -> Features:
         network = InceptionV3W(str(path.parent), download=False, resize_inside=False).to(device).eval()
     resize = build_resizer("clean")
     return lambda images: network(
-        torch.from_numpy(np.stack([resize(np.asarray(image)) for image in images])).permute(0, 3, 1, 2).to(device)
+        torch.from_numpy(np.stack([resize(np.asarray(image)) for image in images]))
+        .permute(0, 3, 1, 2)
+        .contiguous()
+        .to(device)
     )
 
 

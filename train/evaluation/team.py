@@ -2,9 +2,11 @@
 
 import os
 from contextlib import AbstractContextManager, nullcontext
+from datetime import timedelta
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+PATIENCE = timedelta(hours=6)  # the others wait while the main process masks or scores; the default is 10 minutes
 
 
 class Team:
@@ -15,7 +17,7 @@ class Team:
             import torch
             from accelerate import PartialState
 
-            self._state = PartialState(cpu=device == "cpu" or not torch.cuda.is_available())
+            self._state = PartialState(cpu=device == "cpu" or not torch.cuda.is_available(), timeout=PATIENCE)
             self.device, self.is_main = str(self._state.device), self._state.is_main_process
 
     def share(self, items: list[T]) -> list[T]:

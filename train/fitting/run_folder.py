@@ -39,7 +39,7 @@ class Saved:
 
     def require_same_run(self, settings: Settings, contents: Contents) -> None:
         faults = settings.conflicts_with(self.settings)
-        if self.fingerprint != _fingerprint(contents):
+        if self.fingerprint != fingerprint_of(contents):
             faults.append(f"it trained on {self.pairs} pairs, and the {len(contents.keys)} given now are not the same")
         if faults:
             folder = self.file.path.parent
@@ -78,7 +78,7 @@ def save_state(folder: Path, learner: Learner, card: Card, contents: Contents) -
         "step": learner.step,
         "settings": json.loads(learner.settings.to_json()),
         "pairs": len(contents.keys),
-        "fingerprint": _fingerprint(contents),
+        "fingerprint": fingerprint_of(contents),
     }
     metadata = to_metadata(card, learner.unet.architecture) | {"training": json.dumps(facts)}
     write_tensors(folder / STATE, learner.tensors(), metadata)
@@ -94,5 +94,5 @@ def save_result(folder: Path, learner: Learner, card: Card) -> None:
     save_checkpoint(folder / MODEL, plain, learner.unet.architecture, card)
 
 
-def _fingerprint(contents: Contents) -> str:
+def fingerprint_of(contents: Contents) -> str:
     return hashlib.sha256("".join([contents.size, *contents.keys]).encode()).hexdigest()
