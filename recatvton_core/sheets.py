@@ -75,7 +75,7 @@ def read_sheet(path: Path, faults: Faults) -> list[Row]:
     def locate(text: str) -> Path:
         return folder / text.replace("\\", "/")
 
-    rows = []
+    rows: list[Row] = []
     for line, cells in lines:
         values = {name: cells[index].strip() for name, index in columns.items() if index < len(cells)}
         if not any(values.values()) or cells == header:

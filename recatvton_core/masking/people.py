@@ -9,6 +9,7 @@ from .schemes import Part
 from .shapes import thickness
 
 _SMALLEST = 0.002  # of the picture; less is a parser's noise
+_SMALLEST_FACE = 0.005  # of the body that it is on, which may be several people who touch
 _BYSTANDER = 0.08  # of the largest face or body; less is a stray piece of someone
 
 
@@ -50,12 +51,16 @@ def _faces(face: Region, bodies: NDArray[np.int32], gap: int) -> list[tuple[int,
     """
     pieces, _ = islands(ndimage.maximum_filter(face, gap + 1))
     areas, boxes = np.bincount(pieces[face], minlength=1), ndimage.find_objects(pieces)
+    sizes = np.bincount(bodies.ravel())
     found: list[tuple[int, float, int]] = []
     for piece in np.argsort(-areas)[: (areas >= max(_BYSTANDER * areas.max(), 4)).sum()]:
         rows, columns = box = boxes[piece - 1]
         body, x = int(bodies[box][pieces[box] == piece].max()), (columns.start + columns.stop) / 2
         span = max(rows.stop - rows.start, columns.stop - columns.start)
-        if all(body != other or (abs(x - at) > 0.8 * reach and 2.5 * span > reach) for other, at, reach in found):
+        real = areas[piece] >= _SMALLEST_FACE * sizes[body]
+        if real and all(
+            body != other or (abs(x - at) > 0.8 * reach and 2.5 * span > reach) for other, at, reach in found
+        ):
             found.append((body, x, span))
     return [(body, x) for body, x, _ in found]
 

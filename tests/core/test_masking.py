@@ -91,6 +91,14 @@ def test_a_printed_face_or_a_parted_one_is_not_a_second_person():
     assert masked(labels, "upper")[regions["top"] & (np.asarray(labels) == 3)].all()
 
 
+def test_specks_of_face_on_someone_turned_away_are_not_people():
+    labels, regions = figure()
+    labels = labels.point(lambda label: 2 if label == 1 else label)
+    for x in (110, 180):
+        labels.paste(1, (x, 280, x + 8, 288))
+    assert masked(labels, "upper")[regions["top"]].all()
+
+
 def test_a_rough_mask_is_loosened_and_spares_the_face():
     _, regions = figure()
     mask = np.asarray(mask_from_rough(Image.fromarray(regions["top"]).convert("RGB"), (300, 600), Fit("upper"))) > 0

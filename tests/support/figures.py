@@ -113,8 +113,9 @@ def save_fitted_parser(folder):
 
     network, (person, _, mask) = save_parser(folder), example(1)
     target = torch.zeros(1, 128, 96, dtype=torch.long)
-    target[:, 8:34, 38:58], target[:, 100:, 30:68] = NUMBERS["fashn"]["face"], NUMBERS["fashn"]["pants"]
-    target[0, torch.from_numpy(np.array(mask.point(lambda level: level > 0)) > 0)] = NUMBERS["fashn"]["top"]
+    drawn = torch.from_numpy(np.abs(np.array(person, np.int16) - person.getpixel((0, 0))).sum(2) > 30)
+    target[0, :34][drawn[:34]], target[0, 100:][drawn[100:]] = NUMBERS["fashn"]["face"], NUMBERS["fashn"]["pants"]
+    target[0, drawn & torch.from_numpy(np.array(mask) > 0)] = NUMBERS["fashn"]["top"]
     pixels = Parser(folder).inputs(person)
     optimizer = torch.optim.Adam(network.parameters(), 0.02)
     for _ in range(60):
