@@ -9,6 +9,7 @@ from .loader import ReCatLoader
 from .mask import ReCatMask
 from .routes import register_routes
 from .sampler import ReCatSampler
+from .uploads import ReCatLoadUploads
 
 
 class ReCatExtension(ComfyExtension):
@@ -23,4 +24,5 @@ class ReCatExtension(ComfyExtension):
             LatentSplit,
             ReCatPasteBack,
             ReCatDemoPictures,
+            ReCatLoadUploads,
         ]

@@ -9,6 +9,7 @@ CATEGORIES = ("upper", "lower", "dress")
 SCHEMES = ("lip", "atr", "fashn")
 FRAMINGS = ("auto", "whole")
 PRECISIONS = ("auto", "fp32", "bf16", "fp16")
+UPLOAD_FOLDER = "recatvton"  # in a ComfyUI server's input folder
 MAX_SIDE = 2048
 
 

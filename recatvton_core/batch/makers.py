@@ -77,18 +77,15 @@ class FramingHere:
         job = self.workflow.copy()
         job.inputs(job.person)["image"] = server.upload(person)
         job.use_mask(server.upload(mask))
-        garments = None
-        for index, item in enumerate(items):
-            job.graph[key := f"garment {index}"] = node(
-                "LoadImage", image=server.upload(self._garment(item.row.garment))
-            )
-            if garments:
-                job.graph[f"garments {index}"] = node("ImageBatch", image1=garments, image2=[key, 0])
-                key = f"garments {index}"
-            garments = [key, 0]
+        names = " ".join(server.upload(self._garment(item.row.garment)) for item in items)
+        job.graph["batch garments"] = node("ReCatLoadUploads", names=names)
         del job.inputs(job.encoder)["garment_mask"]
         job.override(
-            "GarmentConcatEncode", garment=garments, width=self.size.width, height=self.size.height, framing="whole"
+            "GarmentConcatEncode",
+            garment=["batch garments", 0],
+            width=self.size.width,
+            height=self.size.height,
+            framing="whole",
         )
         job.override("ReCatSampler", seeds=" ".join(str(item.seed) for item in items))
         job.inputs(job.output)["images"] = [job.only("VAEDecode"), 0]

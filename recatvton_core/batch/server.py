@@ -13,11 +13,11 @@ import requests
 from PIL import Image
 
 from ..errors import TryOnError
+from ..terms import UPLOAD_FOLDER
 
 Graph = dict[str, dict[str, Any]]
 
 DEFAULT_SERVER = "127.0.0.1:8188"
-SUBFOLDER = "recatvton"
 QUEUE_DEPTH = 2  # one job running and one waiting: the GPU never idles, and other users wait for two at most
 _POLL, _QUEUE_POLL = 0.1, 2.0  # seconds
 _TIMEOUTS = (10, 120)  # to connect, and between bytes
@@ -64,13 +64,13 @@ class Server:
         with self._uploading:
             if name not in self._uploaded:
                 there = self._request(
-                    "HEAD", "/view", params={"filename": name, "subfolder": SUBFOLDER, "type": "input"}
+                    "HEAD", "/view", params={"filename": name, "subfolder": UPLOAD_FOLDER, "type": "input"}
                 )
                 if not there.ok or there.headers.get("Content-Length") != str(len(png)):
-                    fields = {"subfolder": SUBFOLDER, "overwrite": "true"}
+                    fields = {"subfolder": UPLOAD_FOLDER, "overwrite": "true"}
                     self._json(self._request("POST", "/upload/image", files={"image": (name, png)}, data=fields))
                 self._uploaded.add(name)
-        return f"{SUBFOLDER}/{name}"
+        return f"{UPLOAD_FOLDER}/{name}"
 
     def run(self, graph: Graph, output: str) -> list[Image.Image]:
         """The pictures of the node `output`."""

@@ -19,6 +19,7 @@ NODES = (
     "ReCatPasteBack",
     "ReCatMask",
     "ReCatDemoPictures",
+    "ReCatLoadUploads",
 )
 
 
@@ -140,3 +141,12 @@ def test_trousers_on_weights_for_tops_warn(host):
     graph["encode"]["inputs"]["mask"] = ["auto", 0]
     host.run(graph)
     assert "trained on upper garments only" in host.log()
+
+
+def test_the_runners_loader_reads_only_its_uploads(host):
+    graph = {
+        "load": node("ReCatLoadUploads", names="recatvton/../person.png"),
+        "out": node("PreviewImage", images=["load", 0]),
+    }
+    with pytest.raises(HostError, match="not a list of uploads"):
+        host.run(graph)
