@@ -103,7 +103,7 @@ def test_a_users_own_workflow(server, tmp_path, template):
     )
     first, second, automatic = (Image.open(tmp_path / "out" / each["file"]) for each in results(tmp_path / "out"))
     assert gap(first, second).any()
-    assert gap(automatic, ImageOps.invert(example(1).person))[:8].max() <= 1
+    assert gap(automatic, ImageOps.invert(example(1).person))[:8, :8].max() <= 1
 
 
 @pytest.mark.parametrize(

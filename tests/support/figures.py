@@ -82,7 +82,7 @@ def figure(scheme="fashn", sleeves=0.3, trousers=1.0, dress=False, crossed=False
     return kinds.point([int(number) for number in table] + [0] * (256 - len(table))), regions
 
 
-def save_parser(folder, scheme="fashn", sees=None):
+def save_parser(folder, scheme="fashn", sees=None, spread=0.3):
     """A small SegFormer. With `sees`, it gives that label to every pixel."""
     from transformers import SegformerConfig, SegformerForSemanticSegmentation
 
@@ -95,7 +95,7 @@ def save_parser(folder, scheme="fashn", sees=None):
     torch.manual_seed(0)
     sizes = {"hidden_sizes": [8] * 4, "depths": [1] * 4, "num_attention_heads": [1] * 4, "decoder_hidden_size": 8}
     network = SegformerForSemanticSegmentation(
-        SegformerConfig(id2label=dict(enumerate(names)), initializer_range=0.3, **sizes)
+        SegformerConfig(id2label=dict(enumerate(names)), initializer_range=spread, **sizes)
     ).eval()
     if sees:
         network.decode_head.classifier.bias.data[names.index(sees)] = 1e4
@@ -111,14 +111,15 @@ def save_fitted_parser(folder):
     from recatvton_core.demo.drawing import example
     from recatvton_core.masking.parser import Parser
 
-    network, (person, _, mask) = save_parser(folder), example(1)
+    network, (person, _, mask) = save_parser(folder, spread=0.02), example(1)
     target = torch.zeros(1, 128, 96, dtype=torch.long)
     drawn = torch.from_numpy(np.abs(np.array(person, np.int16) - person.getpixel((0, 0))).sum(2) > 30)
     target[0, :34][drawn[:34]], target[0, 100:][drawn[100:]] = NUMBERS["fashn"]["face"], NUMBERS["fashn"]["pants"]
     target[0, drawn & torch.from_numpy(np.array(mask) > 0)] = NUMBERS["fashn"]["top"]
     pixels = Parser(folder).inputs(person)
-    optimizer = torch.optim.Adam(network.parameters(), 0.02)
-    for _ in range(60):
+    network.decode_head.batch_norm.train().momentum = 1.0
+    optimizer = torch.optim.Adam(network.parameters(), 0.01)
+    for _ in range(90):
         optimizer.zero_grad()
         network(pixels, labels=target).loss.backward()
         optimizer.step()
