@@ -36,7 +36,7 @@ def batch_size(server: Server, size: Size) -> int:
 
 def _check(server: Server, workflow: Workflow) -> Weights:
     for kind in dict.fromkeys(each["class_type"] for each in workflow.graph.values()):
-        info = (server.get(f"/object_info/{quote(str(kind), safe='')}") or {}).get(kind)
+        info = (server.get(f"/object_info/{quote(kind, safe='')}") or {}).get(kind)
         if info is None:
             raise TryOnError(f"{server.name} has no node {kind}. Install its extension there, and restart ComfyUI.")
         specs = info["input"].get("required", {}) | info["input"].get("optional", {})

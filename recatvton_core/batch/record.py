@@ -55,9 +55,11 @@ class Record:
                     raise TryOnError(
                         f"{folder / FILE} has format version {version}; this release reads {FORMAT_VERSION}."
                     )
+                if (verdict := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+                    raise sqlite3.DatabaseError(verdict)
                 connection.executescript(_TABLES)
                 yield cls(connection, folder)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:
             raise TryOnError(
                 f"Cannot use the run's record {folder / FILE}: {error}. Finished pictures are safe."
             ) from error

@@ -26,7 +26,7 @@ class Workflow:
             loaded = json.loads(path.read_bytes())
             if "nodes" in loaded and "links" in loaded:
                 raise TryOnError("it is in the editor's format")
-            self.graph: Graph = {key: node(each["class_type"], **each["inputs"]) for key, each in loaded.items()}
+            self.graph: Graph = {key: node(str(each["class_type"]), **each["inputs"]) for key, each in loaded.items()}
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise TryOnError(
                 f"{path} is not an API workflow ({error}). In the editor, use File > Export (API)."

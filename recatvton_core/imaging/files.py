@@ -89,7 +89,7 @@ def read_upright(picture: Picture, role: str = "picture") -> Image.Image:
     with nullcontext(picture) if isinstance(picture, Image.Image) else open_image(picture, role) as image:
         try:
             image.load()
-        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, MemoryError) as error:
             raise TryOnError(f"{describe(picture, role)} is cut off or damaged ({error}). Copy it again.") from error
         turn = turn_of(image)
         return image.copy() if turn is None else image.transpose(turn)

@@ -43,6 +43,7 @@ def score(folder, capsys, metrics, *flags):
         ["score", f"--real={folder}/real", f"--generated={folder}/generated", "--json", f"--metrics={metrics}", *flags]
     )
     said = capsys.readouterr()
+    assert code == 0 or not said.out
     return (json.loads(said.out) if code == 0 else None), said.err
 
 

@@ -1,7 +1,8 @@
 """The pretrained networks behind the metrics. One that cannot be had is an error, never replaced by another."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,8 @@ def lpips(device: torch.device) -> Callable[[Tensor, Tensor], Tensor]:
 @contextmanager
 def _needing(metric: str, url: str, folder: object) -> Iterator[None]:
     try:
-        yield
+        with redirect_stdout(sys.stderr):  # torch announces downloads there, which would spoil --json
+            yield
     except (OSError, RuntimeError, ValueError) as error:
         raise TryOnError(
             f"The weights for {metric} could not be had ({str(error)[:200]}). "
