@@ -38,3 +38,15 @@ def fresh_accelerate():
     """accelerate remembers one device and precision per process."""
     if state := sys.modules.get("accelerate.state"):
         state.AcceleratorState._reset_state(reset_partial_state=True)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, vae_path):
+    """A real ComfyUI in which the demo model stands for the released ones."""
+    from support.host import Host
+    from support.templates import furnish
+
+    host = Host(tmp_path_factory.mktemp("server"), vae_path)
+    furnish(host)
+    with host:
+        yield host
