@@ -15,7 +15,7 @@ from PIL import Image
 
 from recatvton_core.batch.plan import plan_folders
 from recatvton_core.batch.preflight import batch_size, check_servers
-from recatvton_core.batch.run import run_batch
+from recatvton_core.batch.run import Limits, run_batch
 from recatvton_core.batch.server import DEFAULT_SERVER, Server
 from recatvton_core.batch.workflow import Workflow, node
 from recatvton_core.demo.drawing import draw
@@ -100,6 +100,7 @@ def main() -> None:
     parser.add_argument("--checkpoint", default="demo")
     parser.add_argument("--preset", default="paper")
     parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--batch", type=int, help="rows per job (default: the runner's)")
     parser.add_argument("--rows", type=int, default=64, help="the naive client gets a quarter as many")
     parser.add_argument("--photos", default="1536x2048", help="the size of the input pictures")
     parser.add_argument("--json", type=Path, metavar="FILE")
@@ -108,7 +109,7 @@ def main() -> None:
     workflow.override("ReCatLoader", checkpoint=options.checkpoint, compile=options.compile)
     workflow.override("ReCatSampler", preset=options.preset)
     size = check_servers([server], workflow).card.size
-    batch = batch_size(server, size)
+    batch = options.batch or batch_size(server, size)
 
     with tempfile.TemporaryDirectory() as scratch:
         theirs, ours = Path(scratch, "naive"), Path(scratch, "ours")
@@ -124,6 +125,7 @@ def main() -> None:
             ours / "out",
             workflow,
             [server.url],
+            Limits(batch),
         )
         middle = time.perf_counter()
         naive(server.url, workflow, theirs)

@@ -16,7 +16,7 @@ from ..recatvton_core.imaging.paste import make_patch
 from ..recatvton_core.method.canvas import split, stack
 from ..recatvton_core.method.conditioning import encode_condition, require_finite, to_pixels
 from ..recatvton_core.terms import FRAMINGS, MAX_SIDE, Size
-from .common import CATEGORY_TAG, MENU, is_placeholder, mask_rows, photo, picture, require_canvas
+from .common import CATEGORY_TAG, MENU, mask_rows, photo, picture, require_canvas, require_painted
 from .encoder import encoder_for
 from .model import CONDITION, require_try_on_model
 
@@ -44,7 +44,7 @@ class GarmentConcatEncode(io.ComfyNode):
                 io.Mask.Input("mask", tooltip="White where the clothes change. Cover the old garment generously."),
                 io.Image.Input("garment", tooltip="A product photo: flat, or on a ghost mannequin."),
                 io.Mask.Input(
-                    "garment_mask", optional=True, tooltip="Load Image's MASK: white where it is transparent."
+                    "garment_mask", optional=True, tooltip="Its loader's MASK: white where it is transparent."
                 ),
                 io.Int.Input("width", tooltip="The model's working width. 0 is the checkpoint's own.", **side),
                 io.Int.Input("height", tooltip="The model's working height. 0 is the checkpoint's own.", **side),
@@ -87,11 +87,7 @@ class GarmentConcatEncode(io.ComfyNode):
         card = network.card
         size = Size.parse((width or card.size.width, height or card.size.height))
         card.warn_if_unsuited(size, getattr(mask, CATEGORY_TAG, None))
-        if is_placeholder(mask):
-            raise TryOnError(
-                "The mask is empty. Right-click the person's Load Image node, choose 'Open in MaskEditor', "
-                "paint over the clothes and save."
-            )
+        require_painted(mask)
         mask, cutouts = mask_rows(mask), None if garment_mask is None else mask_rows(garment_mask)
         lengths = {"person": len(person), "mask": len(mask), "garment": len(garment)}
         common_length(**lengths, **({} if cutouts is None else {"garment_mask": len(cutouts)}))

@@ -8,6 +8,7 @@ from ..recatvton_core.errors import TryOnError
 
 MENU = "Re-CatVTON"
 CATEGORY_TAG = "recat_category"  # set on ReCatMask's MASK, so that the encoder can warn of unsuited weights
+PLACEHOLDER = (64, 64)  # a loader's MASK is zeros of this size for a picture with no transparency or painted mask
 _BAND = 64  # rows converted at a time: a float copy of a whole 48 MP photo would take 0.6 GB
 
 
@@ -32,9 +33,12 @@ def mask_rows(mask: Tensor) -> Tensor:
     return mask.reshape(-1, *mask.shape[-2:])
 
 
-def is_placeholder(mask: Tensor) -> bool:
-    """LoadImage gives 64x64 zeros for a picture without transparency or a painted mask."""
-    return mask.shape[-2:] == (64, 64) and not mask.any()
+def require_painted(mask: Tensor) -> None:
+    if mask.shape[-2:] == PLACEHOLDER and not mask.any():
+        raise TryOnError(
+            "The mask is empty. Right-click the node that loads the person, open the MaskEditor, paint over the "
+            "clothes and save. For a black and white mask file, use 'Load Image (as Mask)' with channel red."
+        )
 
 
 def require_canvas(samples: Tensor) -> None:

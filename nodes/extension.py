@@ -2,14 +2,15 @@
 
 from comfy_api.latest import ComfyExtension, io
 
+from .batch import ReCatHandOver, ReCatLoadUploads
 from .canvas import GarmentConcatEncode, LatentSplit, ReCatPasteBack
 from .demo import ReCatDemoPictures
 from .folders import register_folder
 from .loader import ReCatLoader
 from .mask import ReCatMask
+from .photos import ReCatJoinGarments, ReCatLoadPhoto
 from .routes import register_routes
 from .sampler import ReCatSampler
-from .uploads import ReCatLoadUploads
 
 
 class ReCatExtension(ComfyExtension):
@@ -17,6 +18,8 @@ class ReCatExtension(ComfyExtension):
         register_folder()
         register_routes()
         return [
+            ReCatLoadPhoto,
+            ReCatJoinGarments,
             ReCatLoader,
             ReCatMask,
             GarmentConcatEncode,
@@ -25,4 +28,5 @@ class ReCatExtension(ComfyExtension):
             ReCatPasteBack,
             ReCatDemoPictures,
             ReCatLoadUploads,
+            ReCatHandOver,
         ]

@@ -39,24 +39,24 @@ def parser_folders() -> dict[str, Path]:
     }
 
 
+def listed_file(name: str, folders: tuple[str, ...]) -> Path | None:
+    paths = (folder_paths.get_full_path(each, name) for each in folders if name in folder_paths.get_filename_list(each))
+    return next(map(Path, filter(None, paths)), None)
+
+
 def resolve(choice: str, names: list[str], folders: tuple[str, ...]) -> str | Path:
     """A name in the catalogue as it is, or a listed file's path. Older hosts pass on any text unchecked."""
     if choice in names:
         return choice
-    for folder in folders:
-        if choice in folder_paths.get_filename_list(folder):
-            return Path(folder_paths.get_full_path(folder, choice))
+    if path := listed_file(choice, folders):
+        return path
     places = ", ".join(f"models/{folder}" for folder in folders or (OURS,))
     raise TryOnError(f"{choice!r} is neither a file in {places} nor one of: {', '.join(names)}.")
 
 
-def stamp(choice: str, folders: tuple[str, ...]) -> str:
-    """Changes when the chosen file does. Empty for a name in the catalogue."""
-    try:
-        status = Path(resolve(choice, [], folders)).stat()
-    except TryOnError:
-        return ""
-    return f"{status.st_size} {status.st_mtime_ns}"
+def stamp(path: Path | None) -> str:
+    """Changes when the file does."""
+    return f"{path.stat().st_size} {path.stat().st_mtime_ns}" if path else ""
 
 
 def download_folders() -> list[Path]:

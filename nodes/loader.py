@@ -75,7 +75,7 @@ class ReCatLoader(io.ComfyNode):
     def fingerprint_inputs(cls, **choices: Any) -> list[Any]:
         """A file that was replaced under the same name is loaded again."""
         places = {"checkpoint": folders.MODEL_FOLDERS, "base": folders.MODEL_FOLDERS, "vae": ("vae",)}
-        return [folders.stamp(str(choices.get(name)), where) for name, where in places.items()]
+        return [folders.stamp(folders.listed_file(str(choices.get(name)), where)) for name, where in places.items()]
 
     @classmethod
     def execute(

@@ -16,7 +16,7 @@ from ..recatvton_core.masking.recipe import Fit, mask_from_rough, overlay
 from ..recatvton_core.method.conditioning import to_pixels
 from ..recatvton_core.terms import CATEGORIES
 from . import folders
-from .common import CATEGORY_TAG, MENU, mask_rows, photo, picture
+from .common import CATEGORY_TAG, MENU, mask_rows, photo, picture, require_painted
 
 _PARSING_BYTES = 512 << 20
 
@@ -64,6 +64,8 @@ class ReCatMask(io.ComfyNode):
         parser: str = PARSERS[0],
     ) -> io.NodeOutput:
         fit = Fit(category, widen, lengthen, who)
+        if rough_mask is not None:
+            require_painted(rough_mask)
         rough = None if rough_mask is None else mask_rows(rough_mask)
         masks, previews = [], []
         for row in range(len(person) if rough is None else common_length(person=len(person), rough_mask=len(rough))):

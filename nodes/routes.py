@@ -1,6 +1,7 @@
-"""What `recatvton batch` asks a server before it starts."""
+"""What `recatvton batch` and the editor ask of a server, beyond ComfyUI's own API."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 from aiohttp import web
@@ -9,27 +10,48 @@ from server import PromptServer
 from ..recatvton_core.checkpoints.catalogue import BASE, CHECKPOINTS
 from ..recatvton_core.checkpoints.store import Store, file_identity
 from ..recatvton_core.errors import TryOnError
-from .folders import download_folders
+from .batch import waiting_results
+from .folders import download_folders, listed_file
 from .loader import open_choice
+from .photos import upright_copy
 
 
 def register_routes() -> None:
     PromptServer.instance.routes.get("/recatvton/checkpoint")(_checkpoint)
+    PromptServer.instance.routes.get("/recatvton/result/{name}")(_result)
+    PromptServer.instance.routes.post("/recatvton/upright")(_upright)
+
+
+async def _upright(request: web.Request) -> web.Response:
+    name = request.query.get("image", "")
+    with suppress(TryOnError):  # the node says what is wrong when it runs
+        name = await asyncio.to_thread(upright_copy, name)
+    return web.json_response({"name": name})
+
+
+async def _result(request: web.Request) -> web.Response:
+    if (png := waiting_results.pop(request.match_info["name"], None)) is None:
+        raise web.HTTPNotFound
+    return web.Response(body=await asyncio.wrap_future(png), content_type="image/png")
 
 
 async def _checkpoint(request: web.Request) -> web.Response:
+    query = request.query
     try:
-        facts = await asyncio.to_thread(_facts, request.query.get("name", ""), request.query.get("base") or BASE)
+        facts = await asyncio.to_thread(
+            _facts, query.get("name", ""), query.get("base") or BASE, query.getall("lora", [])
+        )
     except (TryOnError, OSError) as error:
         facts = {"error": str(error)}
     return web.json_response(facts)
 
 
-def _facts(name: str, base: str) -> dict[str, Any]:
-    """The working size, and an identity that changes when the weights do. A release is not downloaded for this."""
+def _facts(name: str, base: str, loras: list[str]) -> dict[str, Any]:
+    """The working size, and identities that change when the weights do. A release is not downloaded for this."""
     if name in CHECKPOINTS and (card := CHECKPOINTS[name].card):
         identity = name
     else:
         checkpoint = open_choice(name, base, Store(download_folders()))
         card, identity = checkpoint.card, file_identity(checkpoint.path)
-    return {"size": str(card.size), "categories": card.categories, "identity": identity}
+    found = {lora: file_identity(path) for lora in loras if (path := listed_file(lora, ("loras",)))}
+    return {"size": str(card.size), "categories": card.categories, "identity": identity, "loras": found}

@@ -1,14 +1,16 @@
 """Whole files or none, and one writer at a time."""
 
 import os
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import TryOnError
 
 _PARTIAL_GLOB = ".*.partial"
+_PAUSES = (0.02, 0.1, 0.5, 1, 2, 0)  # seconds
 
 
 @contextmanager
@@ -23,9 +25,19 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.chmod(permissions)  # safetensors makes its files private, which hides them from a server's user
         with scratch.open("r+b") as written:  # Windows flushes only handles that may write
             os.fsync(written.fileno())
-        os.replace(scratch, path)
+        move(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def move(source: Path, target: Path) -> None:
+    """Windows refuses while any program has either file open, which a virus scanner does for a moment."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(pause)
+    visible = target if source.match(_PARTIAL_GLOB) else source
+    raise TryOnError(f"{visible} is open in another program, or is read-only. Close it, and run again.")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -16,6 +16,10 @@ def require_choice(what: str, value: object, choices: Collection[str]) -> None:
         raise TryOnError(f"Unknown {what} {value!r}. Choose one of: {', '.join(choices)}.")
 
 
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
 def some(names: Sequence[str], limit: int = 3) -> str:
     """The first few of a list that may be long, for a message."""
     more = f" and {len(names) - limit} more" if len(names) > limit else ""

@@ -1,6 +1,7 @@
 """A spreadsheet of people and garments, as Excel and its kin save it. The trainer and the runner both read here."""
 
 import csv
+import difflib
 import io
 import re
 import unicodedata
@@ -14,7 +15,7 @@ from typing import Any
 
 import charset_normalizer
 
-from .errors import TryOnError, log
+from .errors import TryOnError, counted, log, some
 from .method.presets import MAX_SEED
 from .terms import CATEGORIES
 
@@ -22,6 +23,7 @@ COLUMNS = ("person", "garment", "mask", "category", "name", "seed")
 MAX_ROWS = 1_000_000
 MAX_BYTES = 256 << 20
 _HEADER_WITHIN = 50  # rows
+_NOT_WESTERN = re.compile(r"[¡-ÿ]{4,}")  # how a word in another alphabet looks in Windows-1252
 _DELIMITERS = ",;\t|"
 _CATEGORY_WORDS = {"top": "upper", "upper_body": "upper", "bottom": "lower", "lower_body": "lower", "dresses": "dress"}
 
@@ -51,7 +53,9 @@ class Faults:
     def stop_if_any(self, source: object) -> None:
         if self.messages:
             listed = "\n".join(f"  {message}" for _, message in sorted(self.messages, key=lambda fault: fault[0]))
-            raise TryOnError(f"{source} has {len(self.messages)} problem(s), so nothing was started:\n{listed}")
+            raise TryOnError(
+                f"{source} has {counted(len(self.messages), 'problem')}, so nothing was started:\n{listed}"
+            )
 
 
 def read_sheet(path: Path, faults: Faults) -> list[Row]:
@@ -73,6 +77,8 @@ def read_sheet(path: Path, faults: Faults) -> list[Row]:
 
     @cache
     def locate(text: str) -> Path:
+        if re.match("https?://", text):
+            raise TryOnError(f"{text} is a web address. Download the picture, and name the file.")
         return folder / text.replace("\\", "/")
 
     rows: list[Row] = []
@@ -117,6 +123,10 @@ def _csv_readings(path: Path) -> Iterable[Iterator[Line]]:
     text = charset_normalizer.from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if text is None:
         raise TryOnError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8'.")
+    if text.encoding == "cp1252" and (word := _NOT_WESTERN.search(str(text))):
+        raise TryOnError(
+            f"{path} is not in UTF-8, and {word[0][:20]!r} is not Western European. Save it as 'CSV UTF-8'."
+        )
     if text.encoding == "cp1252" and not str(text).isascii():
         log.warning("%s is not UTF-8, so it is read as Western European. For other alphabets, save 'CSV UTF-8'.", path)
     return (_csv_lines(str(text), delimiter, path) for delimiter in _DELIMITERS)
@@ -173,6 +183,12 @@ def _columns(header: list[str], path: Path) -> dict[str, int]:
     names = [cell.strip().lower() for cell in header]
     if twice := [name for name in COLUMNS if names.count(name) > 1]:
         raise TryOnError(f"{path} has two columns named {twice[0]}. Remove or rename one.")
+    others = [name for name in names if name and name not in COLUMNS]
+    for name in {"mask", "category"} - set(names):  # without these a row still runs, and comes out wrong
+        if near := difflib.get_close_matches(name, others, cutoff=0.85):
+            raise TryOnError(f"{path} has a column {near[0]!r}. Call it {name!r}, or something unlike it to ignore it.")
+    if others:
+        log.info("Columns that are ignored: %s.", some(others, 10))
     return {name: names.index(name) for name in COLUMNS if name in names}
 
 

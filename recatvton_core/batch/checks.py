@@ -11,6 +11,7 @@ from ..errors import TryOnError
 from ..imaging.files import describe, open_image, read_image, read_upright, turn_of
 from ..imaging.masks import checked, require_same_aspect
 from ..sheets import Faults, Row
+from .names import same_file_key
 
 _ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _MASK_PIXELS = 200_000_000  # decode masks up to this total. An empty one beyond it fails when its row runs
@@ -21,6 +22,10 @@ def check_files(rows: Sequence[Row], faults: Faults) -> None:
     mask_budget = _MASK_PIXELS
 
     @cache
+    def namesakes(folder: Path) -> dict[str, str]:
+        return {same_file_key(path.stem): path.name for path in folder.glob("*")} if os.path.isdir(folder) else {}
+
+    @cache
     def size_or_fault(path: Path, role: str) -> tuple[int, int] | str:
         nonlocal mask_budget
         try:
@@ -28,7 +33,8 @@ def check_files(rows: Sequence[Row], faults: Faults) -> None:
             if role == "mask" and (mask_budget := mask_budget - max(size[0] * size[1], 500_000)) >= 0:
                 checked(read_image(path, role), size, describe(path, role))
         except TryOnError as error:
-            return str(error)
+            twin = None if os.path.exists(path) else namesakes(path.parent).get(same_file_key(path.stem))
+            return f"{error} Did you mean {twin}?" if twin else str(error)
         return size
 
     for row in rows:
@@ -41,6 +47,13 @@ def check_files(rows: Sequence[Row], faults: Faults) -> None:
                 require_same_aspect(mask, person, describe(row.mask, "mask"))
             except TryOnError as error:
                 faults.add(row.line, error)
+
+
+def is_whole_picture(path: Path) -> bool:
+    try:
+        return bool(read_upright(path))
+    except TryOnError:
+        return False
 
 
 def _upright_size(path: Path, role: str) -> tuple[int, int]:

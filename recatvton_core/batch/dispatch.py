@@ -1,5 +1,6 @@
 """Keep every server busy until each row is a whole file or a recorded failure."""
 
+import os
 import threading
 import time
 from collections import Counter, deque
@@ -13,6 +14,7 @@ from .plan import Item
 from .server import QUEUE_DEPTH, JobFailed, Server, Stopped, Unreachable
 
 _HANDS = QUEUE_DEPTH + 2  # threads per server: while two wait on it, the others upload and save
+_PICTURE_THREADS = max(2, min((os.cpu_count() or 1) - 1, 16))  # a server on this machine needs a core too
 _ATTEMPTS = {JobFailed: 2, Unreachable: 5}  # per row. A row that crashes servers must not be retried for ever
 
 
@@ -37,10 +39,10 @@ class Dispatcher:
         self._waiting.extend(sorted(items, key=lambda item: subjects[item.subject]))
         for server in servers:
             server.stop = self._stop
-        with ThreadPoolExecutor() as savers, ThreadPoolExecutor(_HANDS * len(servers)) as pool:
+        with ThreadPoolExecutor(_PICTURE_THREADS) as pool, ThreadPoolExecutor(_HANDS * len(servers)) as crew:
             try:
                 hands = {
-                    pool.submit(self._work, *each, savers, len(servers) > 1) for each in list(servers.items()) * _HANDS
+                    crew.submit(self._work, *each, pool, len(servers) > 1) for each in list(servers.items()) * _HANDS
                 }
                 while hands:  # a timeout, because Windows delivers Ctrl-C only between waits
                     finished, hands = wait(hands, 0.2, FIRST_EXCEPTION)
@@ -50,12 +52,12 @@ class Dispatcher:
                 self._stop.set()
         self.fail(list(self._waiting), "No server was left to run it.")
 
-    def _work(self, server: Server, batch: int, savers: ThreadPoolExecutor, has_peers: bool) -> None:
+    def _work(self, server: Server, batch: int, pool: ThreadPoolExecutor, has_peers: bool) -> None:
         while items := self._take(batch):
             retry: list[Item] = []
             down = False
             try:
-                list(savers.map(self.save, items, self.maker.make(server, items)))
+                list(pool.map(self._save, items, self.maker.make(server, items, pool)))
                 self._failures[server.name] = 0
             except Stopped:
                 return
@@ -69,8 +71,14 @@ class Dispatcher:
             if has_peers and self._failures[server.name] > _HANDS:
                 self._pause(30)  # a broken server fails fast, and would otherwise take most of the rows
 
+    def _save(self, item: Item, result: Result) -> None:
+        try:
+            self.save(item, result)
+        except TryOnError as error:
+            self.fail([item], str(error))
+
     def _take(self, batch: int) -> list[Item]:
-        """The next rows of one subject. Nothing once all is done; but while others work, rows may come back."""
+        """The next job's rows. Nothing once all is done; but while others work, rows may come back."""
         with self._changed:
             while not self._waiting and self._busy and not self._stop.is_set():
                 self._changed.wait(0.2)
@@ -83,7 +91,7 @@ class Dispatcher:
             return items
 
     def _may_share(self, first: Item, other: Item) -> bool:
-        return first.subject == other.subject and self._alone.isdisjoint((first.file, other.file))
+        return self._alone.isdisjoint((first.file, other.file))
 
     def _give_back(self, retry: list[Item]) -> None:
         with self._changed:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from ..errors import TryOnError, log
+from ..checkpoints.catalogue import PARSER_LICENCE
+from ..errors import TryOnError, counted, log, some
 from ..imaging.files import pictures_in
 from ..sheets import MAX_ROWS, Faults, Row, read_sheet
 from .checks import check_files
@@ -34,12 +35,13 @@ def plan_sheet(sheet: Path, suffix: str, category: str | None) -> list[Item]:
 
 
 def plan_folders(people: Path, garments: Path, masks: Path | None, suffix: str, category: str | None) -> list[Item]:
-    """Every person in every garment. A person's mask, if there is one, has the person's file name."""
+    """Every person in every garment. A person's mask, if there is one, is named NAME or NAME_mask after them."""
     faults = Faults()
     persons, clothes = pictures_in(people), pictures_in(garments)
     if len(persons) * len(clothes) > MAX_ROWS:
         raise TryOnError(f"{len(persons)} people in {len(clothes)} garments is more than {MAX_ROWS:,} pictures.")
-    by_stem = {path.stem: path for path in pictures_in(masks)} if masks else {}
+    found = pictures_in(masks) if masks else []
+    by_stem = {path.stem.removesuffix("_mask"): path for path in found} | {path.stem: path for path in found}
     for person in persons if masks else ():
         if person.stem not in by_stem:
             faults.add(0, f"{masks} has no mask named {person.stem} for {person}.")
@@ -47,13 +49,20 @@ def plan_folders(people: Path, garments: Path, masks: Path | None, suffix: str, 
     return _plan(rows, f"{people} with {garments}", None, suffix, category, faults)
 
 
+def _listed(rows: list[Row]) -> str:
+    lines = f" (line {some([str(row.line) for row in rows], 6)})" if rows[0].line else ""
+    return counted(len(rows), "row") + lines
+
+
 def _plan(
     rows: list[Row], source: object, root: Path | None, suffix: str, category: str | None, faults: Faults
 ) -> list[Item]:
     check_files(rows, faults)
     faults.stop_if_any(source)
-    if category is None and (unsaid := sum(not (row.mask or row.category) for row in rows)):
-        log.warning("%d rows have neither mask nor category, and get the workflow's. --category chooses.", unsaid)
+    if unmasked := [row for row in rows if not row.mask]:
+        log.info("The parser will mask %s. Its licence: %s.", _listed(unmasked), PARSER_LICENCE)
+    if category is None and (unsaid := [row for row in unmasked if not row.category]):
+        log.warning("No category for %s, so 'upper' is used, or your own workflow's. See --category.", _listed(unsaid))
 
     @cache
     def written(path: Path | None) -> str | None:
@@ -68,6 +77,8 @@ def _plan(
     stems = [safe_stem(row.name or f"{row.person.stem}__{row.garment.stem}") for row in rows]
     # Every row of a clash is marked, not just the later ones, so that no name depends on the rows' order.
     users = Counter(same_file_key(stem) for stem, _ in set(zip(stems, identities, strict=True)))
+    if clashing := [row for row, stem in zip(rows, stems, strict=True) if users[same_file_key(stem)] > 1]:
+        log.warning("The file names of %s clash, so each gets a ~ suffix.", _listed(clashing))
     return [
         Item(
             row,

@@ -7,21 +7,23 @@ from urllib.parse import quote
 from ..checkpoints.card import Card
 from ..errors import TryOnError, some
 from ..terms import Size
+from .makers import RUNNER_NODES
 from .server import Server
-from .workflow import Workflow, is_link
+from .workflow import Workflow, is_link, loads_picture
 
 _GIB = 1 << 30
 
 
 class Weights(NamedTuple):
     identity: str
+    loras: dict[str, str]  # each one's name and identity
     card: Card
 
 
 def check_servers(servers: Sequence[Server], workflow: Workflow) -> Weights:
     found = {server.name: _check(server, workflow) for server in servers}
-    if len({weights.identity for weights in found.values()}) > 1:
-        raise TryOnError(f"The servers ({', '.join(found)}) have different weights under the checkpoint's name.")
+    if any(weights != found[servers[0].name] for weights in found.values()):
+        raise TryOnError(f"The servers ({', '.join(found)}) have different weights under the same name.")
     return found[servers[0].name]
 
 
@@ -35,19 +37,26 @@ def batch_size(server: Server, size: Size) -> int:
 
 
 def _check(server: Server, workflow: Workflow) -> Weights:
-    for kind in dict.fromkeys(each["class_type"] for each in workflow.graph.values()):
+    for kind in dict.fromkeys([*(each["class_type"] for each in workflow.graph.values()), *RUNNER_NODES]):
         info = (server.get(f"/object_info/{quote(kind, safe='')}") or {}).get(kind)
         if info is None:
-            raise TryOnError(f"{server.name} has no node {kind}. Install its extension there, and restart ComfyUI.")
+            raise TryOnError(f"{server.name} has no node {kind}. Install or update its extension there, and restart.")
         specs = info["input"].get("required", {}) | info["input"].get("optional", {})
         for each in workflow.graph.values():
-            if each["class_type"] == kind and not kind.startswith("LoadImage"):
+            if each["class_type"] == kind and not loads_picture(each):
                 _check_choices(server, each["inputs"], specs)
     loader = workflow.inputs(workflow.only("ReCatLoader"))
-    facts = server.get("/recatvton/checkpoint", name=str(loader.get("checkpoint")), base=str(loader.get("base", "")))
+    loras = [value for each in workflow.graph.values() for name, value in each["inputs"].items() if "lora" in name]
+    facts = server.get(
+        "/recatvton/checkpoint",
+        name=str(loader.get("checkpoint")),
+        base=str(loader.get("base", "")),
+        lora=[value for value in loras if isinstance(value, str)],
+    )
     if facts is None or "error" in facts:
         raise TryOnError(f"{server.name}: {facts['error'] if facts else 'update the Re-CatVTON extension there.'}")
-    return Weights(facts["identity"], Card(size=Size.parse(facts["size"]), categories=tuple(facts["categories"])))
+    card = Card(size=Size.parse(facts["size"]), categories=tuple(facts["categories"]))
+    return Weights(facts["identity"], facts["loras"], card)
 
 
 def _check_choices(server: Server, inputs: dict[str, Any], specs: dict[str, Any]) -> None:
@@ -55,4 +64,7 @@ def _check_choices(server: Server, inputs: dict[str, Any], specs: dict[str, Any]
         kind, *details = specs.get(name, [None])
         choices = kind if isinstance(kind, list) else details[0].get("options") if kind == "COMBO" else None
         if choices is not None and not is_link(value) and value not in choices:
-            raise TryOnError(f"{server.name} has no {name} {value!r}. It has: {some(list(map(str, choices)), 20)}.")
+            advice = " Copy your own into its models/recatvton, and give the file's name." * (name == "checkpoint")
+            raise TryOnError(
+                f"{server.name} has no {name} {value!r}. It has: {some(list(map(str, choices)), 20)}.{advice}"
+            )

@@ -10,20 +10,24 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..atomic import sole_user
+from ..atomic import move, sole_user
 from ..checkpoints.store import sha256
-from ..errors import TryOnError, some
+from ..errors import TryOnError, counted, log, some
+from .checks import is_whole_picture
 from .names import same_file_key
 
 FILE = "record.sqlite"
 FORMAT_VERSION = 1
 DONE, FAILED, PENDING = "done", "failed", "pending"
+_OUTDATED = "outdated"
 _BEING_SAVED = -1  # in place of a size
 
 _TABLES = f"""
 CREATE TABLE IF NOT EXISTS results (file TEXT PRIMARY KEY, recipe TEXT, status TEXT, error TEXT, bytes INTEGER);
 CREATE TABLE IF NOT EXISTS inputs (path BLOB PRIMARY KEY, bytes INTEGER, modified INTEGER, sha256 TEXT);
 CREATE TABLE IF NOT EXISTS run (client TEXT);
+CREATE TABLE IF NOT EXISTS loras (name TEXT PRIMARY KEY, first_sha256 TEXT);
+CREATE TABLE IF NOT EXISTS reports (sha256 TEXT PRIMARY KEY);
 PRAGMA user_version = {FORMAT_VERSION};
 """
 
@@ -77,24 +81,50 @@ class Record:
         self._write("INSERT OR REPLACE INTO inputs VALUES (?, ?, ?, ?)", fresh)
         return hashes
 
+    def replaced(self, loras: Mapping[str, str]) -> list[str]:
+        """The checksums of those LoRAs that are no longer the files that this folder first knew by their names."""
+        self._write("INSERT OR IGNORE INTO loras VALUES (?, ?)", list(loras.items()))
+        first = dict(self._query("SELECT * FROM loras"))
+        return [checksum for name, checksum in sorted(loras.items()) if checksum != first[name]]
+
     def claim(self, recipes: Mapping[str, str]) -> set[str]:
         """Of these files, each with a digest of all that decides its pixels, the ones that must be made."""
         ours = {file: rest for file, *rest in self._query("SELECT file, recipe, status, bytes FROM results")}
-        sizes = {entry.name: entry.stat().st_size for entry in os.scandir(self.folder)}
-        foreign = set(map(same_file_key, sizes)) - set(map(same_file_key, ours))
+        present = set(map(same_file_key, os.listdir(self.folder)))
+        foreign = present - set(map(same_file_key, ours))
         if taken := [file for file in recipes if same_file_key(file) in foreign]:
             raise TryOnError(f"{self.folder} already holds {some(taken)}, which no run made. Choose another --out.")
+        # Asked for by our own spelling, which Windows and macOS may list in another case or Unicode form.
+        paths = {file: self.folder / file for file in recipes if same_file_key(file) in present}
+        sizes = {file: path.stat().st_size for file, path in paths.items() if path.exists()}
         missing = {file for file, recipe in recipes.items() if ours.get(file) != [recipe, DONE, sizes.get(file)]}
-        for file in missing & sizes.keys() & ours.keys():
-            if ours[file][2] == _BEING_SAVED:  # ours, written just before a kill
-                (self.folder / file).unlink()
+        outdated = 0
+        for file in missing & sizes.keys():
+            recipe, status, size = ours.get(file, [None] * 3)
+            if (recipe, status) == (recipes[file], DONE) and is_whole_picture(paths[file]):  # retouched
+                self.done(file)
+                missing.remove(file)
+            elif size == _BEING_SAVED:  # ours, written just before a kill
+                paths[file].unlink()
             else:
-                _set_aside(self.folder / file)
+                _set_aside(paths[file])
+                outdated += 1
+        if outdated:
+            log.info("Moved %s to %s.", counted(outdated, "earlier picture"), self.folder / _OUTDATED)
         self._write(
             "INSERT OR REPLACE INTO results VALUES (?, ?, ?, '', 0)",
             [(file, recipes[file], PENDING) for file in missing],
         )
         return missing
+
+    @contextmanager
+    def rewriting(self, report: Path) -> Iterator[None]:
+        """A report that someone has added their notes to is set aside first."""
+        if report.exists() and (sha256(report),) not in self._query("SELECT * FROM reports"):
+            _set_aside(report)
+            log.info("Moved the earlier %s to %s.", report.name, self.folder / _OUTDATED)
+        yield
+        self._write("INSERT OR IGNORE INTO reports VALUES (?)", [(sha256(report),)])
 
     def saving(self, file: str) -> None:
         self._write("UPDATE results SET bytes = ? WHERE file = ?", [(_BEING_SAVED, file)])
@@ -120,8 +150,8 @@ class Record:
 
 
 def _set_aside(path: Path) -> None:
-    """It no longer shows its row, but it may have been retouched, and be the only copy."""
-    folder = path.with_name("outdated")
+    """It may have been edited by hand, and be the only copy."""
+    folder = path.with_name(_OUTDATED)
     folder.mkdir(exist_ok=True)
     names = (path.name if number == 1 else f"{path.stem} ({number}){path.suffix}" for number in count(1))
-    os.replace(path, next(folder / name for name in names if not (folder / name).exists()))
+    move(path, next(folder / name for name in names if not (folder / name).exists()))

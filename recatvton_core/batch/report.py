@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -42,13 +43,9 @@ class Thumbnails:
         for source, target in zip((item.row.person, item.row.garment), inputs, strict=True):
             # Only one thread writes each: Windows refuses to replace a file that another is replacing.
             if self._begun.setdefault(target, item) is item and not target.exists():
-                try:
-                    with open_image(source) as image:
-                        image.draft(None, (2 * _THUMBNAIL[1],) * 2)  # a JPEG decodes several times faster
-                        _save_thumbnail(read_image(image), target)
-                except (TryOnError, OSError):
-                    if result:  # otherwise this is the very fault that failed the row
-                        raise
+                with suppress(TryOnError), open_image(source) as image:  # perhaps the very fault that failed the row
+                    image.draft(None, (2 * _THUMBNAIL[1],) * 2)  # a JPEG decodes several times faster
+                    _save_thumbnail(read_image(image), target)
 
 
 def _save_thumbnail(image: Image.Image, path: Path) -> None:
@@ -87,6 +84,7 @@ def write_gallery(items: Sequence[Item], outcomes: Mapping[str, Outcome], thumbn
         links = "".join(
             f'<a href="{pages[other]}">{other + 1}</a>' if other != number else f"<a><b>{other + 1}</b></a>"
             for other in near
+            if len(pages) > 1
         )
         cards = "\n".join(
             map(partial(_card, outcomes, thumbnails), ordered[number * PER_PAGE : (number + 1) * PER_PAGE])

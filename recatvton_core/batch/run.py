@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from ..errors import TryOnError, log
+from ..errors import TryOnError, counted, log
 from ..imaging.files import save_image
 from ..terms import Size
 from . import report
@@ -18,9 +18,9 @@ from .makers import AsExported, FramingHere, Maker, Result
 from .names import digest
 from .plan import Item
 from .preflight import batch_size, check_servers
-from .record import FILE, Record
+from .record import FAILED, FILE, PENDING, Outcome, Record
 from .server import DEFAULT_SERVER, Server
-from .workflow import SHIPPED, Workflow
+from .workflow import SHIPPED, Workflow, node
 
 
 @dataclass(frozen=True)
@@ -61,13 +61,15 @@ def run_batch(
         hashes = record.content_hashes(
             {path for item in items for path in (*item.subject[:2], item.row.garment) if path}
         )
-        method = digest(_pixel_settings(workflow), weights.identity)
+        method = digest(_pixel_settings(workflow), weights.identity, *record.replaced(weights.loras))
         missing = record.claim({item.file: _recipe(item, hashes, method) for item in items})
         todo = list({item.file: item for item in items if item.file in missing}.values())
-        log.info("%d rows, %d to make.", len(items), len(todo))
+        log.info("%s, %d to make.", counted(len(items), "row"), len(todo))
         for server in servers:
             server.client = record.client
             server.cancel_leftovers()
+            if todo and weights.loras:
+                server.forget_models()
         batches = {server: (limits.batch or batch_size(server, size)) if maker.batches else 1 for server in servers}
         thumbnails = report.Thumbnails(out, hashes)
         try:
@@ -75,7 +77,9 @@ def run_batch(
         finally:
             outcomes = record.outcomes()
             report.write_gallery(items, outcomes, thumbnails)
-            report.write_table(out, items, outcomes)
+            _summarise([outcomes[item.file] for item in items])
+            with record.rewriting(out / report.TABLE):
+                report.write_table(out, items, outcomes)
     return Counter(outcomes[item.file].status for item in items)
 
 
@@ -109,6 +113,13 @@ def _make(
         Dispatcher(maker, save, fail, patience).run(todo, batches)
 
 
+def _summarise(outcomes: list[Outcome]) -> None:
+    for error, rows in Counter(error for status, error in outcomes if status == FAILED).most_common(3):
+        log.info("%s failed: %s", counted(rows, "row"), error)
+    if left := sum(status == PENDING for status, _ in outcomes):
+        log.info("Stopped with %s left. Run the same command again to resume.", counted(left, "row"))
+
+
 def _recipe(item: Item, hashes: dict[Path, str], method: str) -> str:
     """A digest of everything that decides the row's pixels."""
     person, mask, category = item.subject
@@ -120,6 +131,6 @@ def _pixel_settings(workflow: Workflow) -> str:
     plain = workflow.copy()
     plain.set_seed(0)
     for key in (plain.person, plain.garment):
-        plain.inputs(key).clear()
+        plain.graph[key] = node("LoadImage")  # every loader reads our uploads alike
     plain.inputs(plain.only("ReCatLoader")).pop("compile", None)
     return json.dumps(plain.graph, sort_keys=True)

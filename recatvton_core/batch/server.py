@@ -53,7 +53,7 @@ class Server:
         self._slots, self._uploading = threading.Semaphore(QUEUE_DEPTH), threading.Lock()
         self._uploaded: set[str] = set()
 
-    def get(self, path: str, **parameters: str) -> Any:
+    def get(self, path: str, **parameters: str | list[str]) -> Any:
         """JSON, or None if the server has no such route."""
         response = self._request("GET", path, params=parameters)
         return None if response.status_code == 404 else self._json(response)
@@ -85,7 +85,7 @@ class Server:
                 except BaseException:
                     self.cancel([job])
                     raise
-            return [self._download(image) for image in self._outputs(entry, output)]
+            return [self._download(name) for name in self._outputs(entry, output)]
         except TryOnError:
             self._uploaded.clear()  # it may have come back with an empty input folder
             raise
@@ -102,6 +102,10 @@ class Server:
         """Jobs of ours that a killed runner left behind."""
         running, waiting = self.queued()
         self.cancel([job for job, client in (waiting | running).items() if client == self.client])
+
+    def forget_models(self) -> None:
+        """Between two jobs. ComfyUI's LoRA loader would otherwise go on with a file that has since been replaced."""
+        self._request("POST", "/free", json={"free_memory": True})
 
     def cancel(self, jobs: list[str]) -> None:
         with suppress(TryOnError):
@@ -145,21 +149,20 @@ class Server:
                 raise JobFailed(f"{self.name} did not finish the job in time. --deadline allows more.")
         raise Stopped
 
-    def _outputs(self, entry: dict[str, Any], output: str) -> list[dict[str, str]]:
+    def _outputs(self, entry: dict[str, Any], output: str) -> list[str]:
         for kind, details in entry["status"]["messages"]:
             if kind == "execution_error":
                 raise JobFailed(f"{details['node_type']}: {details['exception_message'].strip()}")
             if kind == "execution_interrupted":
                 raise JobFailed(f"Someone cancelled the job on {self.name}.")
-        return entry["outputs"].get(output, {}).get("images", [])
+        return entry["outputs"].get(output, {}).get("results", [])
 
-    def _download(self, image: dict[str, str]) -> Image.Image:
+    def _download(self, name: str) -> Image.Image:
         try:
-            picture = Image.open(io.BytesIO(self._request("GET", "/view", params=image).content))
+            picture = Image.open(io.BytesIO(self._request("GET", f"/recatvton/result/{name}").content))
             picture.load()
         except OSError as error:
             raise Unreachable(f"{self.name} did not deliver a whole picture.") from error
-        picture.info = {}
         return picture
 
     def _request(self, method: str, path: str, timeout: Any = _TIMEOUTS, **options: Any) -> requests.Response:

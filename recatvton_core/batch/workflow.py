@@ -9,6 +9,7 @@ from ..errors import TryOnError
 from .server import Graph
 
 SHIPPED = Path(__file__).with_name("tryon.json")
+_LOADERS = ("ReCatLoadPhoto", "LoadImage")
 
 
 def node(class_type: str, **inputs: Any) -> dict[str, Any]:
@@ -17,6 +18,10 @@ def node(class_type: str, **inputs: Any) -> dict[str, Any]:
 
 def is_link(value: Any) -> bool:
     return isinstance(value, list) and len(value) == 2 and isinstance(value[0], str)
+
+
+def loads_picture(node: dict[str, Any]) -> bool:
+    return node["class_type"].startswith(_LOADERS)
 
 
 class Workflow:
@@ -36,15 +41,13 @@ class Workflow:
         self.encoder = self.only("GarmentConcatEncode")
         self.person, self.garment = (self._loader_of(role) for role in ("person", "garment"))
         if self.person == self.garment:
-            raise TryOnError(f"{path} takes the person and the garment from the same Load Image node.")
+            raise TryOnError(f"{path} takes the person and the garment from the same node.")
 
     def copy(self) -> "Workflow":
         return copy.deepcopy(self)
 
-    def only(self, class_type: str, graph: Graph | None = None, what: str = "") -> str:
-        found = [
-            key for key, each in (self.graph if graph is None else graph).items() if each["class_type"] == class_type
-        ]
+    def only(self, class_type: str, what: str = "") -> str:
+        found = [key for key, each in self.graph.items() if each["class_type"] == class_type]
         if len(found) != 1:
             raise TryOnError(f"{self.path} must have exactly one {class_type} node{what}, and has {len(found)}.")
         return found[0]
@@ -77,7 +80,7 @@ class Workflow:
         inputs = self.inputs(self.encoder)
         source = self.needed_for(inputs["mask"][0]) if is_link(inputs.get("mask")) else {}
         links = [inputs.get("mask"), *(value for each in source.values() for value in each["inputs"].values())]
-        loaded = {key for key, each in source.items() if each["class_type"].startswith("LoadImage")}
+        loaded = {key for key, each in source.items() if loads_picture(each)}
         if [self.person, 1] in links or loaded - {self.garment} != {self.person}:
             self.graph["batch mask"] = node("ReCatMask", person=inputs["person"], category="upper")
             inputs["mask"] = ["batch mask", 0]
@@ -91,4 +94,8 @@ class Workflow:
 
     def _loader_of(self, role: str) -> str:
         link = self.inputs(self.encoder).get(role)
-        return self.only("LoadImage", self.needed_for(link[0]) if link and is_link(link) else {}, f" for the {role}")
+        source = self.needed_for(link[0]) if link and is_link(link) else {}
+        found = [key for key, each in source.items() if each["class_type"] in _LOADERS]
+        if len(found) != 1:
+            raise TryOnError(f"{self.path} must load the {role} with one Load Photo or Load Image, not {len(found)}.")
+        return found[0]

@@ -8,8 +8,9 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from ..atomic import move
 from ..errors import TryOnError, log
-from .catalogue import DEMO, DEMO_FILE, RELEASES, Release
+from .catalogue import DEMO, DEMO_FILE, PARSERS, RELEASES, Release
 
 Progress = Callable[[int, int], None]  # done, total
 
@@ -28,11 +29,11 @@ def sha256(path: Path) -> str:
 
 def file_identity(path: Path) -> str:
     """Its SHA-256, read again only when the file changes."""
-    return _identity(path, path.stat().st_mtime_ns)
+    return _identity(path, path.stat().st_mtime_ns, path.stat().st_size)
 
 
 @lru_cache(maxsize=16)
-def _identity(path: Path, modified: int) -> str:
+def _identity(path: Path, modified: int, size: int) -> str:
     return sha256(path)
 
 
@@ -91,6 +92,8 @@ class Store:
             # hf_hub_download discards a partial file, so we keep one, named by the content it is part of.
             partial = target.with_name(f".{hashlib.sha256(str(remote.etag).encode()).hexdigest()[:16]}.download")
             with partial.open("ab") as sink:
+                if remote.size and sink.tell() > remote.size:  # older hubs append a whole file if a proxy sends one
+                    sink.seek(sink.truncate(0))
                 if sink.tell() != remote.size:
                     counted: Any = _Counted(sink, remote.size or 0, self.progress)
                     http_get(
@@ -99,17 +102,23 @@ class Store:
         except Exception as error:  # the hub's HTTP library, and so its errors, differ between its versions
             if isinstance(error, _Stopped):
                 raise error.args[0] from None
-            urls = " and ".join(hf_hub_url(release.repo, name) for name in release.files)
-            reason = (str(error).strip() or type(error).__name__).splitlines()[0]
-            raise TryOnError(
-                f"Could not download {release.name} ({reason}). Run again to resume, "
-                f"or save {urls} in {target.parent} yourself."
-            ) from error
+            raise TryOnError(_failure(release, target.parent, error)) from error
         # The hub's ETag of a large file is its SHA-256.
         if remote.etag and len(remote.etag) == 64 and sha256(partial) != remote.etag:
             partial.unlink()
             raise TryOnError(f"The download of {url} does not match the hub's checksum and was discarded. Run again.")
-        os.replace(partial, target)
+        move(partial, target)
+
+
+def _failure(release: Release, folder: Path, error: Exception) -> str:
+    from huggingface_hub import hf_hub_url
+
+    reason, remedy = (str(error).strip() or type(error).__name__).splitlines()[0], "Run again to resume"
+    if (status := getattr(getattr(error, "response", None), "status_code", None)) in (401, 403, 404):
+        reason, remedy = f"the hub answered {status}", "If it needs a login, set HF_TOKEN"
+    urls = " and ".join(hf_hub_url(release.repo, name) for name in release.files)
+    otherwise = " A mask of your own needs no parser." * (release.name in PARSERS)
+    return f"Could not download {release.name} ({reason}). {remedy}, or save {urls} in {folder} yourself.{otherwise}"
 
 
 class _Stopped(Exception):

@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 
 from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, licence_summary
-from ..errors import TryOnError
+from ..errors import TryOnError, counted
 from ..method.presets import PRESETS, resolve_sampling
 from ..terms import CATEGORIES, FRAMINGS, Size
 from .runner import Commands, add_command
@@ -26,7 +26,9 @@ def register(commands: Commands) -> None:
     folders = parser.add_argument_group("instead of a sheet: every person in every garment")
     folders.add_argument("--people", type=Path, metavar="DIR")
     folders.add_argument("--garments", type=Path, metavar="DIR")
-    folders.add_argument("--masks", type=Path, metavar="DIR", help="named as the people are (default: automatic)")
+    folders.add_argument(
+        "--masks", type=Path, metavar="DIR", help="NAME or NAME_mask for each person (default: automatic)"
+    )
 
     workflow = parser.add_argument_group("the workflow, and changes to it")
     workflow.add_argument("--workflow", type=Path, metavar="JSON", help="your own, from File > Export (API)")
@@ -62,6 +64,8 @@ def batch(options: argparse.Namespace) -> int:
     from ..batch.server import DEFAULT_SERVER
     from ..batch.workflow import SHIPPED, Workflow
 
+    if options.server and not (options.sheet or options.people) and Path(options.server[-1]).is_file():
+        options.sheet = Path(options.server.pop())  # --server takes every word that follows it
     resolve_sampling(steps=options.steps)
     workflow = Workflow(options.workflow or SHIPPED)
     width, height = Size.parse(options.size) if options.size else (None, None)
@@ -78,7 +82,8 @@ def batch(options: argparse.Namespace) -> int:
         raise TryOnError("Give either a sheet, or both --people and --garments.")
     if options.dry_run:
         people, garments = ({getattr(item.row, role) for item in items} for role in ("person", "garment"))
-        print(f"{len(items)} rows, {len(people)} people, {len(garments)} garments. No problems found.")
+        counts = counted(len(items), "row"), counted(len(people), "person", "people"), counted(len(garments), "garment")
+        print(f"{', '.join(counts)}. No problems found.")
         return 0
 
     if threading.current_thread() is threading.main_thread():

@@ -37,6 +37,11 @@ def flatten(image: Image.Image, ground: tuple[int, int, int] = WHITE) -> Image.I
     return flat
 
 
+def as_srgb(image: Image.Image) -> Image.Image:
+    """Opaque, and with its colour profile applied."""
+    return to_srgb(flatten(image), profile_of(image))
+
+
 def _convert(image: Image.Image, source: bytes | None, target: bytes | None) -> Image.Image:
     converted = _transform(source, target, image.mode).apply(image)
     converted.info["icc_profile"] = target

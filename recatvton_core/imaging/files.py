@@ -1,13 +1,15 @@
 """Pictures as users really save them, in and out."""
 
+import io
+import os
 import struct
 import warnings
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pillow_heif
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ..atomic import replacing
@@ -33,10 +35,18 @@ _WRITABLE: dict[str, dict[str, Any]] = {
     ".png": {"format": "PNG", "compress_level": 1},
     ".jpg": _JPEG,
     ".jpeg": _JPEG,
-    ".webp": {"format": "WEBP", "quality": 95},
+    ".webp": {"format": "WEBP", "quality": 95, "method": 2},
 }
 
-pillow_heif.register_heif_opener()
+
+@cache
+def _formats() -> list[str]:
+    with suppress(ImportError):  # ComfyUI does not have it
+        import pillow_heif
+
+        pillow_heif.register_heif_opener()
+    Image.init()
+    return [kind for kind in _READABLE if kind in Image.OPEN]
 
 
 def describe(picture: Picture, role: str) -> str:
@@ -60,13 +70,15 @@ def open_image(path: str | Path, role: str = "picture") -> Image.Image:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # we have our own limit
-            Image.init()
-            image = Image.open(path, formats=[kind for kind in _READABLE if kind in Image.OPEN])
+            image = Image.open(path, formats=_formats())
     except Image.DecompressionBombError as error:
         raise TryOnError(too_large) from error
     except UnidentifiedImageError as error:
         with open(path, "rb") as file:
-            kind = "a web page" if file.read(256).lstrip().startswith(b"<") else "damaged, or not a picture"
+            start = file.read(256)
+        if start[4:10] in (b"ftyphe", b"ftypmi") and "HEIF" not in _formats():
+            raise TryOnError(f"{name} is HEIC. Export it as JPEG, or install pillow-heif in this Python.") from error
+        kind = "a web page" if start.lstrip().startswith(b"<") else "damaged, or not a picture"
         raise TryOnError(f"{name} is {kind}. Save the picture itself as JPEG, PNG, WebP or HEIC.") from error
     except (OSError, ValueError) as error:
         raise TryOnError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
@@ -111,9 +123,18 @@ def read_image(picture: Picture, role: str = "picture") -> Image.Image:
     return image
 
 
+def png_bytes(image: Image.Image) -> bytes:
+    """The pixels alone, for sending."""
+    image.save(buffer := io.BytesIO(), icc_profile=None, **_WRITABLE[".png"])
+    return buffer.getvalue()
+
+
 def require_writable(path: Path) -> None:
     if path.suffix.lower() not in _WRITABLE or path.is_dir():
         raise TryOnError(f"Cannot write {path}. Name a file that ends in one of {', '.join(_WRITABLE)}.")
+    folder = next(folder for folder in path.absolute().parents if folder.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise TryOnError(f"Cannot write {path}: {folder} is not a folder that you may write in.")
 
 
 def save_image(image: Image.Image, path: str | Path) -> None:

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from ..errors import TryOnError, log, require_choice
+from ..errors import TryOnError, require_choice
 from ..terms import FRAMINGS, Size
 from .colour import flatten, profile_of, to_srgb
 from .geometry import Box, window_around
-from .masks import checked, despeckle, to_mask, to_region
-
-_NEARLY_FULL = 0.85
+from .masks import checked, despeckle, to_mask, to_region, warn_if_inverted
 
 
 @dataclass(frozen=True)
@@ -30,8 +28,7 @@ def frame_person(
     """`auto` crops around the mask at the model's aspect. `whole` stretches, as the benchmarks do."""
     require_choice("framing", framing, FRAMINGS)
     mask, overview = checked(mask, photo.size, mask_name)
-    if overview.mean() > _NEARLY_FULL:
-        log.warning("%s covers %.0f%% of the photo and may be inverted.", mask_name, 100 * overview.mean())
+    warn_if_inverted(overview, mask_name)
 
     window = window_around(overview, photo.size, size) if framing == "auto" else Box(0, 0, *photo.size)
     region = despeckle(to_region(_cut(mask, photo.size, window, size, "constant")))

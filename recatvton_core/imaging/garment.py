@@ -10,7 +10,7 @@ from ..terms import Size
 from .colour import WHITE, flatten, profile_of, to_srgb
 from .framing import resize
 from .geometry import Box, extent, rescaled
-from .masks import Region, despeckle, islands, shrunk
+from .masks import Region, border, despeckle, islands, shrunk
 
 _FILL = 0.92  # of the frame's width or height
 _LIGHT = 225  # a ground with no channel darker than this stays as it is
@@ -52,13 +52,13 @@ def _is_cut_out(opaque: Region) -> bool:
 def _separate(image: Image.Image) -> tuple[tuple[int, int, int], Region | None]:
     """The ground's colour and the garment's shape, at low resolution. No shape if there is no plain ground."""
     pixels = np.asarray(shrunk(image, 512), dtype=np.int16)
-    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-    red, green, blue = (int(level) for level in np.median(border, axis=0))
+    edge = border(pixels)
+    red, green, blue = (int(level) for level in np.median(edge, axis=0))
     ground = (red, green, blue)
     light = min(ground) >= _LIGHT
     tolerance = _SHADE if light else _COLOUR
     # On a coloured ground the garment must be clear of the edges: otherwise that colour may be its own.
-    if (np.abs(border - ground).max(axis=1) <= tolerance).mean() < (0.6 if light else 0.97):
+    if (np.abs(edge - ground).max(axis=1) <= tolerance).mean() < (0.6 if light else 0.97):
         return ground, None
     shape = despeckle(np.abs(pixels - np.array(ground, np.int16)).max(axis=2) > tolerance)
     if not light:

@@ -1,17 +1,21 @@
 """From a mask as users paint and save it to a clean black and white one."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops
 from scipy import ndimage
 
-from ..errors import TryOnError
+from ..errors import TryOnError, log
 from .colour import flatten
 
 Region = NDArray[np.bool_]
 
 _SPECK = 0.002  # islands and holes smaller than this share of the main shape are noise
 _SMALLEST = 16  # pixels; a main shape smaller than this is noise too
+_MOST_LABELS = 32
+_WHAT_A_MASK_IS = "A mask is white on the clothes and black elsewhere. `recatvton mask` makes one from either."
 
 
 def checked(mask: Image.Image, photo: tuple[int, int], name: str) -> tuple[Image.Image, Region]:
@@ -24,16 +28,51 @@ def checked(mask: Image.Image, photo: tuple[int, int], name: str) -> tuple[Image
     return mask, overview
 
 
+def warn_if_inverted(region: Region, name: str) -> None:
+    if region.mean() > 0.85 or border(region).mean() > 0.75:
+        log.warning("%s covers most of the photo, or of its edge, and may be inverted.", name)
+
+
 def binary(mask: Image.Image, name: str) -> Image.Image:
     """Mode L, 0 or 255, cut at half the brightest value so that soft, JPEG and 0/1 masks all agree."""
-    if mask.mode != "L":
-        red, green, blue = flatten(mask, (0, 0, 0)).split()
+    if mask.mode == "RGBA" and _has_hole(to_region(shrunk(mask.getchannel("A"), 128))):
+        mask = ImageChops.invert(mask.getchannel("A"))  # as ComfyUI's MaskEditor and an eraser leave a photo
+    elif mask.mode != "L":
+        mask = flatten(mask, (0, 0, 0))
+        if _has_several_colours(shrunk(mask, 128)):
+            raise TryOnError(f"{name} has several colours, like a photo or a label map. {_WHAT_A_MASK_IS}")
+        red, green, blue = mask.split()
         mask = ImageChops.lighter(ImageChops.lighter(red, green), blue)
     counts = np.array(mask.histogram())
     peak = int(np.flatnonzero(counts)[-1])
+    if peak < _MOST_LABELS and np.count_nonzero(counts[1:]) > 2 and _has_steps(mask):
+        raise TryOnError(f"{name} holds small numbers, like a label map. {_WHAT_A_MASK_IS}")
     if counts[peak // 8 + 1 : peak - peak // 8].sum() > 0.5 * counts.sum():
-        raise TryOnError(f"{name} is mostly grey, like a photo. A mask is white on the clothes and black elsewhere.")
+        raise TryOnError(f"{name} is mostly grey, like a photo. {_WHAT_A_MASK_IS}")
     return mask.point([255 * (2 * level > peak) for level in range(256)])
+
+
+def border(pixels: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+
+
+def _has_hole(opaque: Region) -> bool:
+    """Transparent in its middle, rather than around a painted shape or along an edge."""
+    top, left = (side // 10 for side in opaque.shape)
+    return border(opaque).mean() > 0.5 and opaque[top : -top or None, left : -left or None].mean() < 0.995
+
+
+def _has_several_colours(image: Image.Image) -> bool:
+    """A mask may be red, say, and soft at its edge: its colours still lie on one line from black."""
+    colours = np.asarray(image, np.float32).reshape(-1, 3)
+    _, axes = np.linalg.eigh(colours.T @ colours)
+    return bool((np.linalg.norm(colours @ axes[:, :2], axis=1) > 32).mean() > 0.02)
+
+
+def _has_steps(mask: Image.Image) -> bool:
+    """Neighbours differ by one in a faint soft mask, and by anything in a label map."""
+    steps = np.abs(np.diff(np.asarray(mask, np.int16)))
+    return bool((steps > 1).sum() > (steps == 1).sum())
 
 
 def despeckle(region: Region) -> Region:

@@ -78,8 +78,19 @@ def test_a_rotated_photo_matches_its_upright_mask(tmp_path, name):
     assert planned(tmp_path, [row | {"person": name}])[0][0] == "phone__g0.png"
 
 
+def test_the_dry_run_points_at_slips(tmp_path, capsys):
+    rows = stock(tmp_path, 1, 3)
+    rows[0]["name"], rows[2]["name"], rows[1]["mask"] = "A", "a", ""
+    command = ["batch", "--dry-run", f"--out={tmp_path}", "--server", "unused", str(write_sheet(tmp_path, rows))]
+    assert main(command) == 0
+    assert re.search(r"(?s)\(line 3\).*non-commercial.*'upper'.*\(line 2, 4\) clash", capsys.readouterr().err)
+    write_sheet(tmp_path, [rows[0] | {"garment": "garments/G1"}])
+    assert main(command) == 1 and "Did you mean g1.png?" in capsys.readouterr().err
+
+
 def test_folders_are_crossed(tmp_path):
     stock(tmp_path)
+    (tmp_path / "masks/p1.png").rename(tmp_path / "masks/p1_mask.png")
     for junk in ("._g0.png", "Thumbs.db"):
         (tmp_path / "garments" / junk).write_text("x")
     folders = (tmp_path / name for name in ("people", "garments", "masks"))
@@ -107,7 +118,7 @@ def test_the_packaged_workflow_is_the_shipped_one():
         (path_of("tryon").read_text("utf-8"), r"editor's format.*Export \(API\)"),
         ("[1", "not an API workflow"),
         (json.dumps(shipped("outfit")), "exactly one GarmentConcatEncode"),
-        (json.dumps(shipped("demo")), "exactly one LoadImage node for the person"),
+        (json.dumps(shipped("demo")), "must load the person with one"),
     ],
     ids=range(4),
 )
@@ -134,6 +145,16 @@ def test_a_rerun_sets_aside_whatever_stands_in_its_way(tmp_path):
             (tmp_path / "a.png").write_text(text)
             assert record.claim({"a.png": "x"}) == {"a.png"}
     assert {path.read_text() for path in (tmp_path / "outdated").iterdir()} == {"by hand", "retouched"}
+
+
+def test_a_name_changed_only_in_case_loses_nothing(tmp_path):
+    with Record.open(tmp_path) as record:
+        record.claim({"shirt.png": "x"})
+        (tmp_path / "shirt.png").write_text("retouched")
+        record.done("shirt.png")
+        assert record.claim({"Shirt.png": "y"}) == {"Shirt.png"}
+        (tmp_path / "Shirt.png").write_text("new")
+    assert {path.read_text() for path in tmp_path.rglob("*.png")} == {"retouched", "new"}
 
 
 def test_a_loaded_outline_is_not_used_for_other_photos(tmp_path):

@@ -3,10 +3,12 @@ import json
 
 import pytest
 from PIL import Image, ImageOps
+from safetensors.torch import load_file, save_file
 
 from recatvton_core import TryOn
 from recatvton_core.atomic import sole_user
 from recatvton_core.batch import run
+from recatvton_core.batch.server import JobFailed, Server
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.checkpoints.saving import save_checkpoint
 from recatvton_core.cli.main import main
@@ -64,6 +66,19 @@ def test_a_rerun_does_only_what_is_missing_or_changed(server, tmp_path):
     assert jobs("--steps", 1) == (6, 0)
 
 
+def test_a_rerun_keeps_a_retouched_result_and_notes_in_the_table(server, tmp_path):
+    rows, out = stock(tmp_path, 1, 1), tmp_path / "out"
+    for _ in range(2):
+        assert batch(tmp_path, rows, server) == 0
+    assert not (out / "outdated").exists()
+    pictures.photo().save(out / "p0__g0.png")
+    with (out / "results.csv").open("a") as table:
+        table.write("approved")
+    assert batch(tmp_path, rows, server) == 0
+    assert gap(Image.open(out / "p0__g0.png"), pictures.photo()).max() == 0
+    assert (out / "outdated/results.csv").read_text("utf-8").endswith("approved")
+
+
 def test_new_weights_under_the_same_name_are_a_change(server, tmp_path):
     rows, mine = stock(tmp_path, 1, 1), server.folder / "models/recatvton/mine.safetensors"
     demo, made = open_checkpoint("demo"), []
@@ -112,7 +127,7 @@ def test_a_users_own_workflow(server, tmp_path, template):
         ("lose the reply", "/prompt", 1),
         ("lose the request", "/prompt", 2),
         ("lose the reply", "/history", 1),
-        ("cut the reply", "type=temp", 2),
+        ("cut the reply", "/recatvton/result", 2),
     ],
 )
 def test_lost_messages(server, tmp_path, fault, where, jobs):
@@ -179,3 +194,62 @@ def test_failures_and_hostile_names_in_the_reports(server, tmp_path):
         captions = page.locator("figcaption").all_inner_texts()
         assert "too small" in captions[0] and names[3] in captions[4] and page.title() != "x"
         page.wait_for_function("() => [...document.images].every(image => image.naturalWidth)")
+
+
+def test_different_people_share_a_job_and_a_bad_one_fails_alone(server, tmp_path):
+    rows = stock(tmp_path, 4, 1)
+    Image.open(tmp_path / "people/p1.png").resize((150, 200)).save(tmp_path / "people/p1.png")
+    with relayed(server) as relay:
+        assert batch(tmp_path, rows, relay, "--batch", 4) == 0
+    assert len(relay.posted("/prompt")) == 1
+    tryon = TryOn("demo", precision="fp32")
+    for row in results(tmp_path / "out"):
+        alone = tryon(row["person"], row["garment"], row["mask"], seed=int(row["seed"]), steps=2)
+        assert gap(Image.open(tmp_path / "out" / row["file"]), alone).max() <= 3
+
+    photo = bytearray((tmp_path / "people/p2.png").read_bytes())
+    photo[100:200] = bytes(100)  # its ending is whole, so the dry run passes it
+    (tmp_path / "people/p2.png").write_bytes(photo)
+    assert batch(tmp_path, rows, server, "--batch", 4, "--steps", 1) == 1
+    assert [row["status"] for row in results(tmp_path / "out")] == ["done", "done", "failed", "done"]
+
+
+def test_parsing_neither_unloads_the_model_nor_fills_the_servers_disk(server, tmp_path):
+    rows = [row | {"mask": "", "category": "upper"} for row in stock(tmp_path, 6, 1)]
+    for index in range(6):
+        example(1).person.resize((96 + 3 * index, 128 + 4 * index)).save(tmp_path / f"people/p{index}.png")
+    loads, files = server.log().count("Try-on checkpoint demo"), set(server.folder.glob("temp/*"))
+    assert batch(tmp_path, rows, server) == 0
+    assert server.log().count("Try-on checkpoint demo") <= loads + 1
+    assert set(server.folder.glob("temp/*")) == files
+
+
+def test_one_cancelled_parse_does_not_fail_the_persons_rows(server, tmp_path, monkeypatch):
+    rows = [row | {"mask": "", "category": "upper"} for row in stock(tmp_path, 1, 3)]
+    example(1).person.save(tmp_path / "people/p0.png")
+    real = Server.run
+
+    def cancelled(*arguments):
+        monkeypatch.setattr(Server, "run", real)
+        raise JobFailed("Someone cancelled the job.")
+
+    monkeypatch.setattr(Server, "run", cancelled)
+    assert batch(tmp_path, rows, server) == 0
+
+
+def test_a_new_lora_under_the_same_name_is_a_change(server, tmp_path):
+    graph, lora = shipped("ksampler_lora"), load_file(server.folder / "models/loras/lora.safetensors")
+    inputs_of(graph, "KSampler")["steps"] = 2
+    inputs_of(graph, "LoraLoaderModelOnly")["lora_name"] = "changing.safetensors"
+    (tmp_path / "mine.json").write_text(json.dumps(graph))
+    command = ["batch", str(write_sheet(tmp_path, stock(tmp_path, 1, 1))), f"--workflow={tmp_path}/mine.json"]
+    jobs, made = [], []
+    for factor in (1, 1, 99):
+        save_file(
+            {key: factor * value for key, value in lora.items()}, server.folder / "models/loras/changing.safetensors"
+        )
+        with relayed(server) as relay:
+            assert main([*command, f"--out={tmp_path}/out", f"--server={relay.url}"]) == 0
+        jobs.append(len(relay.posted("/prompt")))
+        made.append(Image.open(tmp_path / "out/p0__g0.png").copy())
+    assert jobs == [1, 0, 1] and gap(made[0], made[2]).any()

@@ -116,8 +116,10 @@ def speckled(image):
         lambda mask: mask.point(lambda level: level // 255),
         lambda mask: mask.resize((384, 512), Image.Resampling.NEAREST),
         lambda mask: Image.merge("RGBA", [Image.new("L", mask.size, 255)] * 3 + [mask]),
+        lambda mask: Image.merge("RGBA", [*pictures.photo(mask.size).split(), ImageOps.invert(mask)]),
+        lambda mask: ImageOps.colorize(mask.filter(ImageFilter.GaussianBlur(1.5)), "black", "orange"),
     ],
-    ids=["soft", "speckled", "jpeg", "rgb", "1-bit", "0-1", "half-size", "white-on-clear"],
+    ids=["soft", "speckled", "jpeg", "rgb", "1-bit", "0-1", "half-size", "white-on-clear", "mask-editor", "orange"],
 )
 def test_masks_as_users_save_them(saved):
     photo, clean = pictures.photo((768, 1024)), pictures.mask((768, 1024), (0.375, 0.25, 0.625, 0.5))
@@ -136,11 +138,19 @@ def test_masks_that_cannot_be_right(caplog):
         (dot, "empty"),
         (pictures.mask((128, 96)), "128x96 but the photo is 96x128"),
         (photo, "like a photo"),
+        (photo.convert("L"), "like a photo"),
+        (pictures.garment(), "several colours"),
+        (Image.fromarray(np.asarray(photo.quantize(18))), "small numbers"),
     ):
         with pytest.raises(TryOnError, match=message):
             frame_person(photo, mask, SIZE)
-    frame_person(photo, pictures.mask(box=(0, 0.05, 1, 1)), SIZE)
-    assert "inverted" in caplog.text
+    faint = pictures.mask((384, 512)).filter(ImageFilter.GaussianBlur(12)).point(lambda level: level // 12)
+    for mask in (faint, pictures.mask(box=(0, 0.4, 1, 1))):
+        frame_person(photo, mask, SIZE)
+    assert not caplog.text
+    for mask in (pictures.mask(box=(0, 0.05, 1, 1)), ImageOps.invert(pictures.mask())):
+        frame_person(photo, mask, SIZE)
+    assert caplog.text.count("inverted") == 2
 
 
 def palette(image):

@@ -1,8 +1,11 @@
 import io
+import os
 import struct
+import threading
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
@@ -14,6 +17,7 @@ from recatvton_core.terms import Size
 from support import pictures
 from support.pictures import gap, levels
 
+pillow_heif.register_heif_opener()
 PHOTO = pictures.photo()
 
 
@@ -103,6 +107,16 @@ def test_a_failed_save_keeps_the_old_file(tmp_path):
     with pytest.raises(OSError, match="RGBA"):
         save_image(pictures.cutout(), tmp_path / "out.jpg")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+@pytest.mark.skipif(os.name != "nt", reason="other systems replace a file that is open")
+def test_a_file_that_another_program_has_open_is_waited_for_and_then_named(tmp_path):
+    save_image(PHOTO, path := tmp_path / "out.png")
+    threading.Timer(0.3, path.open("rb").close).start()
+    save_image(pictures.garment(), path)
+    with path.open("rb"), pytest.raises(TryOnError, match="out.png is open in another program"):
+        save_image(PHOTO, path)
+    assert gap(read_image(path), pictures.garment()).max() == 0 and list(tmp_path.iterdir()) == [path]
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])

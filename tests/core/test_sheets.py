@@ -74,6 +74,9 @@ def test_every_bad_row_is_listed_with_its_line(tmp_path):
         ("a.csv", "", "no header row"),
         ("a.csv", "person,garment\n", "no rows"),
         ("a.csv", "person,garment,Person\n", "two columns"),
+        ("a.csv", "person,garment,categroy\na,b,dress\n", "Call it 'category'"),
+        ("a.csv", "person,garment,name\na,b,Платье\n".encode("cp1251"), "CSV UTF-8"),
+        ("a.csv", "person,garment\na,https://example.com/b.jpg\n", "line 2: .* web address"),
         ("a.xls", b"\xd0\xcf\x11\xe0", "old, locked or damaged"),
     ],
 )

@@ -20,6 +20,9 @@ NODES = (
     "ReCatMask",
     "ReCatDemoPictures",
     "ReCatLoadUploads",
+    "ReCatHandOver",
+    "ReCatLoadPhoto",
+    "ReCatJoinGarments",
 )
 
 
