@@ -1,5 +1,6 @@
 """Rules for several images at once, shared by the nodes and the Python API."""
 
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -8,6 +9,7 @@ import torch
 from .errors import TryOnError, log
 
 T = TypeVar("T")
+_NO_MEMORY = re.compile("out of memory|not enough memory|can't allocate memory|_ALLOC_FAILED")
 
 
 def common_length(**lengths: int) -> int:
@@ -17,6 +19,11 @@ def common_length(**lengths: int) -> int:
         found = ", ".join(f"{name}: {length}" for name, length in lengths.items())
         raise TryOnError(f"The batch sizes do not pair up ({found}). Give each input one image, or the same number.")
     return count
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Only CUDA's own allocator raises the class. Apple's GPUs, the CPU and CUDA's libraries just say so."""
+    return isinstance(error, torch.OutOfMemoryError) or bool(_NO_MEMORY.search(str(error)))
 
 
 def in_batches(count: int, size: int, work: Callable[[slice], T]) -> list[T]:
@@ -29,10 +36,11 @@ def in_batches(count: int, size: int, work: Callable[[slice], T]) -> list[T]:
             results.append(work(slice(start, start + size)))
             start += size
             continue
-        except torch.cuda.OutOfMemoryError:
-            pass  # leave the handler first: its traceback holds the tensors that filled the memory
+        except RuntimeError as error:  # leave the handler before going on: its traceback holds the tensors
+            if not is_out_of_memory(error):
+                raise
         if size == 1:
-            raise TryOnError("Out of memory with a single image. Use a smaller size, or free the GPU.")
+            raise TryOnError("Out of memory with a single image. Use a smaller size, or close other programs.")
         size //= 2
         log.warning("Out of memory. Going on with batches of %d.", size)
     return results

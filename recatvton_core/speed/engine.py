@@ -22,11 +22,15 @@ def is_nvidia(device: torch.device) -> bool:
     return device.type == "cuda" and torch.version.hip is None
 
 
+def require_compiler(device: torch.device) -> None:
+    if not is_nvidia(device) or importlib.util.find_spec("triton") is None:
+        raise TryOnError("Compiling needs an NVIDIA GPU and Triton (on Windows, triton-windows). Switch it off.")
+
+
 def best_kernels(device: torch.device, compile: bool = False) -> Kernels:
     """For weights that sit on `device` in their working type. Devices that we could not measure get the plain ones."""
     if compile:
-        if not is_nvidia(device) or importlib.util.find_spec("triton") is None:
-            raise TryOnError("Compiling needs an NVIDIA GPU and Triton (on Windows, triton-windows). Switch it off.")
+        require_compiler(device)
         from .fused import FusedKernels
 
         return FusedKernels()

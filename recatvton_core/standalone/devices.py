@@ -1,8 +1,11 @@
 """Where to compute, and in which precision."""
 
+import os
+import shutil
+
 import torch
 
-from ..errors import TryOnError, require_choice
+from ..errors import TryOnError, log, require_choice
 from ..speed.cpu import has_fast_bf16
 from ..terms import PRECISIONS
 
@@ -12,6 +15,8 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 def pick_device(name: str | torch.device | None = None) -> torch.device:
     if name in (None, "auto"):
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        if name == "cpu" and shutil.which("nvidia-smi") and "CUDA_VISIBLE_DEVICES" not in os.environ:
+            log.warning("Running on the CPU: this torch cannot use your NVIDIA card. Get a CUDA build at pytorch.org.")
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError) as error:

@@ -1,7 +1,7 @@
 """The Python API."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from ..speed.engine import Engine
 from ..terms import CATEGORIES, Size
 from .devices import pick_device, pick_dtype
 from .generator import Generator
-from .inputs import SEQUENCES, Inputs, as_list
+from .inputs import SEQUENCES, as_list, read_garment, read_subject, rows_of
 from .vae import Vae
 
 Pictures = Picture | Sequence[Picture]
@@ -102,29 +102,31 @@ class TryOn:
             require_choice("category", category, CATEGORIES)
         elif any(mask is None for mask in masks):
             raise TryOnError(f"Give a mask, or a category ({', '.join(CATEGORIES)}) to have one made.")
-        inputs = Inputs(
-            people,
-            garments,
-            masks,
-            lambda photo: self.mask(photo, str(category)),
-            Size.parse(size or card.size),
-            framing,
-        )
-        card.warn_if_unsuited(inputs.size, category)
+        if batch_size < 1:
+            raise TryOnError(f"batch_size must be at least 1, not {batch_size}.")
+        working = Size.parse(size or card.size)
+        card.warn_if_unsuited(working, category)
 
-        results = []
-        with tqdm(total=count * sampling.steps, unit="step", disable=not progress) as bar:
+        # Everything is read first, so that a bad picture late in a list wastes no sampling.
+        automatic = partial(self.mask, category=str(category))
+        subjects = [
+            read_subject(people[row % len(people)], masks[row % len(masks)] or automatic, working, framing)
+            for row in range(max(len(people), len(masks)))
+        ]
+        clothes = [read_garment(garment, working, framing) for garment in garments]
+        photo_of = lru_cache(maxsize=1)(lambda index: read_image(subjects[index].photo, "person"))
+
+        results: list[Image.Image] = []
+        with tqdm(desc=str(self.device), total=count * sampling.steps, unit="step", disable=not progress) as bar:
             for start in range(0, count, batch_size):
-                rows = range(start, min(start + batch_size, count))
-                subjects, clothes = inputs.subjects(rows), inputs.garments(rows)
+                rows = slice(start, start + batch_size)
                 condition = self.generator.encode(
-                    to_pixels([subject.framed.person for subject in subjects]),
-                    to_pixels([subject.framed.mask for subject in subjects]),
-                    to_pixels(clothes),
-                )
-                condition = condition.shared_by(len(rows))
-                latents = self.generator.sample(condition, recipe, sampling, seeds[start : rows.stop], bar.update)
-                for index, pixels in enumerate(self.generator.decode(latents)):
-                    photo, framed = subjects[index % len(subjects)]
-                    results.append(paste(photo, framed, to_image(pixels)) if paste_back else to_image(pixels))
+                    to_pixels([subject.framed.person for subject in rows_of(subjects, rows)]),
+                    to_pixels([subject.framed.mask for subject in rows_of(subjects, rows)]),
+                    to_pixels(rows_of(clothes, rows)),
+                ).shared_by(len(seeds[rows]))
+                latents = self.generator.sample(condition, recipe, sampling, seeds[rows], bar.update)
+                for picture in map(to_image, self.generator.decode(latents)):
+                    index = len(results) % len(subjects)
+                    results.append(paste(photo_of(index), subjects[index].framed, picture) if paste_back else picture)
         return results

@@ -8,6 +8,7 @@ from PIL import Image
 
 from benchmarks import baseline
 from recatvton_core import TryOnError
+from recatvton_core.batching import in_batches
 from recatvton_core.checkpoints.card import Card
 from recatvton_core.cli.main import main
 from recatvton_core.method.conditioning import to_image, to_pixels
@@ -38,6 +39,19 @@ def test_batches_broadcast_pair_or_are_refused(small):
     assert gap(shared[2], alone).max() <= 1 and gap(paired[2], alone).max() <= 1
     with pytest.raises(TryOnError, match="person: 3, garment: 5"):
         small(people, garments + garments[:2], mask, **QUICK)
+
+
+def test_a_bad_picture_late_in_a_list_wastes_no_sampling(small, monkeypatch):
+    monkeypatch.setattr(small.generator, "sample", lambda *arguments: pytest.fail("began sampling"))
+    with pytest.raises(TryOnError, match="absent.jpg"):
+        small(pictures.photo(), [pictures.garment(), "absent.jpg"], pictures.mask(), batch_size=1, **QUICK)
+
+
+def test_a_batch_that_the_allocator_refuses_is_halved():
+    def work(rows):
+        return torch.empty(1 if rows.stop - rows.start <= 2 else 1 << 60, dtype=torch.uint8)
+
+    assert len(in_batches(8, 8, work)) == 4
 
 
 def test_unsuitable_weights_warn(caplog):
@@ -72,6 +86,7 @@ def test_the_command_gives_what_the_api_does(small, tmp_path, capsys):
         (["--size", "100x100"], "multiple of 8"),
         (["--out", "out.gif"], ".png"),
         (["--out", "person.png"], "one of the inputs"),
+        (["--out", "person.png/out.png"], "not a folder"),
         (["--garment", "none.jpg"], "none.jpg"),
         (["--checkpoint", "VITON"], "VITON-HD-512"),
         (["--device", "abacus"], "abacus"),

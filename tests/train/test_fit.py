@@ -76,6 +76,7 @@ def test_a_run_stopped_killed_and_resumed_equals_an_unbroken_one(cache, tmp_path
         assert process.wait() == code
         reached = read_state(out).step
     assert reached < 60
+    (out / "settings.json").unlink()
     assert fit(cache, out, "--device", "cpu") == 0  # its settings are its own
     for name in ("model.safetensors", "state.safetensors"):
         assert torch.equal(flat(out / name), flat(tmp_path / "whole" / name))
@@ -146,6 +147,24 @@ def test_flags_override_the_file_and_the_file_the_preset(cache, tmp_path):
     assert (saved["steps"], saved["batch"], saved["decay"]) == (2, 2, "cosine")
     assert (tmp_path / "run/pictures/step-000002.png").is_file()
     assert [event.step for event in EventAccumulator(str(tmp_path / "run/logs")).Reload().Scalars("loss")] == [1, 2]
+
+
+def test_a_resumed_run_says_what_changed_and_keeps_its_record_true(cache, tmp_path, capsys):
+    assert fit(cache, tmp_path / "run", *RUN, "--steps", 1) == 0
+    assert fit(cache, tmp_path / "run", "--steps", 3, "--learning-rate", 0.5e-3, "--device", "cpu") == 0
+    assert "learning_rate was 0.001 and is now 0.0005" in capsys.readouterr().err
+    assert fit(cache, tmp_path / "run", *RUN, "--steps", 1) == 0
+    saved = json.loads((tmp_path / "run/settings.json").read_text())
+    assert (saved["steps"], saved["learning_rate"]) == (3, 0.5e-3)
+
+
+def test_accelerates_own_config_changes_nothing_or_is_refused(cache, tmp_path, monkeypatch, capsys):
+    assert fit(cache, tmp_path / "plain", *RUN, "--steps", 2) == 0
+    monkeypatch.setenv("ACCELERATE_GRADIENT_ACCUMULATION_STEPS", "64")
+    assert fit(cache, tmp_path / "configured", *RUN, "--steps", 2) == 0
+    assert torch.equal(*(flat(tmp_path / name / "state.safetensors") for name in ("plain", "configured")))
+    monkeypatch.setenv("ACCELERATE_USE_FSDP", "true")
+    assert fit(cache, tmp_path / "sharded", *RUN) == 1 and "FSDP" in capsys.readouterr().err
 
 
 def test_the_last_good_state_survives(cache, tmp_path, capsys, monkeypatch):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from recatvton_core import TryOnError
+from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.demo.drawing import draw
 from recatvton_core.masking.recipe import Fit, mask_from_parts
 from recatvton_core.masking.schemes import to_parts
@@ -14,6 +15,7 @@ from recatvton_core.method.conditioning import to_pixels
 from recatvton_core.sheets import Faults
 from recatvton_core.standalone.inputs import read_garment, read_subject
 from recatvton_core.terms import Size
+from recatvton_train.cli.main import main
 from recatvton_train.data import preparing
 from recatvton_train.data.cache import Cache
 from recatvton_train.data.layouts import Selection, read_data_set
@@ -99,6 +101,18 @@ def test_it_resumes_and_follows_edits(prepare, tmp_path, monkeypatch):
         prepare(root, Size(96, 128))
 
 
+def test_another_sheet_replaces_the_first_and_says_so(prepare, tmp_path, caplog):
+    pictures.save_trio(tmp_path)
+    for garment in ("garment.png", "person.png"):
+        (tmp_path / "pairs.csv").write_text(f"person,garment,mask\nperson.png,{garment},mask.png\n")
+        prepare(tmp_path / "pairs.csv")
+    assert caplog.text.count("no longer trains on 1 pair") == 1
+    flags = ["--init", "demo", "--steps", "1", "--batch", "1", *datasets.QUIET]
+    assert main(["fit", str(tmp_path / "cache"), "--out", str(tmp_path / "run"), *flags]) == 0
+    assert "demo works at 96x128" in caplog.text
+    assert open_checkpoint(tmp_path / "run").card.categories == ("upper",)  # no more than the demo knew
+
+
 def test_worker_processes_keep_the_order():
     pairs = read_data_set(Selection("drawn", limit=300), Faults()).pairs
     assert list(in_parallel(Pair.fingerprint, pairs)) == [pair.fingerprint() for pair in pairs]
@@ -148,6 +162,9 @@ def test_own_photos_are_masked_by_the_parser(small, tmp_path):
     (tmp_path / "pairs.csv").write_text("person,garment\nperson.png,garment.png\n")
     with pytest.raises(TryOnError, match="line 2: it needs a mask, or a category"):
         preparing.prepare(*arguments)
+    (tmp_path / "pairs.csv").write_text("person,garment,category,mask\nperson.png,garment.png,upper\nx,y,,z\n")
+    with pytest.raises(TryOnError, match=r"(?s)line 2: it has no mask, so it needs the parser.*line 3"):
+        preparing.prepare(*arguments, parser=str(tmp_path / "absent"))
     (tmp_path / "pairs.csv").write_text("person,garment,category\nperson.png,garment.png,upper\n")
     assert preparing.prepare(*arguments, parser=str(tmp_path / "parser")) == 1
     assert len(list((tmp_path / "cache/masks").iterdir())) == 1

@@ -1,15 +1,15 @@
 """Options that several subcommands share."""
 
 import argparse
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recatvton_core.terms import CATEGORIES
 
-from ..evaluation.team import Team
 from ..fitting.presets import PRESETS
 from ..fitting.settings import Settings, read_settings_file
+from ..fitting.team import Team
 
 if TYPE_CHECKING:
     from ..data.layouts import Selection
@@ -42,7 +42,9 @@ def selection(options: argparse.Namespace) -> "Selection":
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("settings", "A flag overrides the file, and the file overrides the preset.")
+    group = parser.add_argument_group(
+        "settings", "A flag overrides the file, the file the preset, and the preset the default in [ ]."
+    )
     group.add_argument(
         "--preset", choices=PRESETS, help="default: the run's own if it resumes, else the paper's Table 4"
     )
@@ -54,13 +56,14 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         flag: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
         if rules["kind"] is not bool:
             flag = {"type": rules["kind"], "choices": rules.get("choices"), "nargs": "+" if rules.get("many") else None}
-        group.add_argument("--" + setting.name.replace("_", "-"), help=rules["help"], **flag)
+        default = "" if setting.default is None or rules["kind"] is bool else f" [{setting.default}]"
+        group.add_argument("--" + setting.name.replace("_", "-"), help=rules["help"] + default, **flag)
 
 
-def settings(options: argparse.Namespace, resumed: Path | None = None) -> Settings:
+def settings(options: argparse.Namespace, resumed: Settings | None = None) -> Settings:
     values = dict(PRESETS.get(options.preset, {}))
-    if not options.preset and resumed and resumed.is_file():
-        values = read_settings_file(resumed)
+    if not options.preset and resumed:
+        values = asdict(resumed)
     if options.config:
         values |= read_settings_file(options.config)
     flags = {setting.name: getattr(options, setting.name) for setting in fields(Settings)}

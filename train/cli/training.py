@@ -17,7 +17,13 @@ STOPPED = 75  # EX_TEMPFAIL: the run is saved, and the same command goes on with
 def register(commands: Commands) -> None:
     parser = add_command(commands, "prepare", prepare)
     shared.add_data(parser, "train")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the cache; an existing one is added to")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="the cache. It then holds just this data, and encodes only what is new",
+    )
     parser.add_argument("--size", metavar="WIDTHxHEIGHT", help="default: 384x512, or 96x128 for the drawn set")
     parser.add_argument("--framing", choices=FRAMINGS, help="default: whole for the benchmarks, else auto")
     parser.add_argument("--vae", default=VAE, metavar="NAME|PATH")
@@ -60,10 +66,12 @@ def prepare(options: argparse.Namespace) -> None:
 
 def fit(options: argparse.Namespace) -> int:
     """Train on a cache. Run the same command again to resume."""
+    if not options.out.exists():
+        shared.settings(options)  # a mistake need not wait for torch to load
     from ..fitting import loop
-    from ..fitting.run_folder import MODEL, SETTINGS, STATE
+    from ..fitting.run_folder import MODEL, settings_to_resume
 
-    settings = shared.settings(options, options.out / SETTINGS if (options.out / STATE).exists() else None)
+    settings = shared.settings(options, settings_to_resume(options.out))
     if loop.fit(options.cache, options.out, settings, options.device, options.validation, options.vae):
         print(options.out / MODEL)
         return 0

@@ -29,7 +29,7 @@ class Contents:
     """What a finished `prepare` chose."""
 
     size: str
-    categories: list[str]
+    categories: list[str]  # empty if the data does not say
     keys: list[str]
 
 
@@ -62,7 +62,10 @@ class Cache:
         encoding = encoding | {"format_version": FORMAT_VERSION}
         keys = {key for (key,) in self.connection.execute("SELECT key FROM latents")}
         if keys and (earlier := self._fact("encoding")) != encoding:
-            raise TryOnError(f"{self.folder} was prepared with {earlier}, not {encoding}. Choose another folder.")
+            changes = (
+                f"{name} {earlier.get(name)}, not {now}" for name, now in encoding.items() if earlier.get(name) != now
+            )
+            raise TryOnError(f"{self.folder} was prepared with {' and '.join(changes)}. Choose another folder.")
         self._record("encoding", encoding)
         return keys
 
@@ -71,8 +74,11 @@ class Cache:
         with self.connection:
             self.connection.executemany("INSERT OR REPLACE INTO latents VALUES (?, ?)", zip(keys, blobs, strict=True))
 
-    def finish(self, contents: Contents) -> None:
+    def finish(self, contents: Contents) -> int:
+        """Returns how many pairs the earlier contents had that these lack."""
+        earlier = self._fact("contents") or {"keys": []}
         self._record("contents", asdict(contents))
+        return len(set(earlier["keys"]) - set(contents.keys))
 
     def contents(self) -> Contents:
         if (fields := self._fact("contents")) is None:

@@ -1,7 +1,6 @@
 """Masks for photos that come with neither a mask nor a label map."""
 
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import torch
@@ -19,7 +18,18 @@ from .pairs import Pair
 
 def with_masks(pairs: list[Pair], folder: Path, parser: str, device: torch.device, faults: Faults) -> list[Pair]:
     """The pairs that have a mask or could be given one. Masks are kept in `folder`, where users may correct them."""
-    load = cache(lambda: Parser(parser).to(device))
+    loaded: list[Parser | None] = []
+
+    def load(line: int) -> Parser | None:
+        """A parser that cannot be had is one fault, listed with the other rows' own."""
+        if not loaded:
+            try:
+                loaded.append(Parser(parser).to(device))
+            except TryOnError as error:
+                faults.add(line, f"it has no mask, so it needs the parser. {error}")
+                loaded.append(None)
+        return loaded[0]
+
     masked = []
     for pair in tqdm(pairs, "masking", unit="pair", delay=1):
         if pair.mask is not None or isinstance(pair.person, int):
@@ -30,11 +40,10 @@ def with_masks(pairs: list[Pair], folder: Path, parser: str, device: torch.devic
             faults.add(pair.line, f"The person {pair.person} does not exist.")
         else:
             path = folder / f"{pair.person.stem[:40]}-{pair.category}-{sha256(pair.person)[:12]}.png"
-            parse = None if path.exists() else load()  # a parser that cannot be had is no fault of the row's
             try:
-                if parse:
+                if not path.exists() and (parse := load(pair.line)):
                     save_image(parse.mask(read_image(pair.person, "person"), Fit(pair.category)), path)
-                masked.append(replace(pair, mask=path))
+                masked += [replace(pair, mask=path)] if path.exists() else []
             except TryOnError as error:
                 faults.add(pair.line, f"{pair.person}: {error}")
     return masked

@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 
 from recatvton_core.checkpoints.catalogue import PARSERS
 from recatvton_core.checkpoints.loading import CPU
-from recatvton_core.errors import log
+from recatvton_core.errors import counted, log
 from recatvton_core.method.conditioning import hide, latent_mask, require_finite, to_pixels
 from recatvton_core.sheets import Faults
 from recatvton_core.standalone.vae import Vae
@@ -62,7 +62,11 @@ def prepare(
                     cache.add(list(batch), encode_examples(vae, list(batch.values())))
                     bar.update(len(batch))
         named = {pair.category for pair in data.pairs}
-        cache.finish(Contents(str(size), [each for each in CATEGORIES if named & {each, None}], keys))
+        categories = [each for each in CATEGORIES if named & {each, None} and named != {None}]
+        if dropped := cache.finish(Contents(str(size), categories, keys)):
+            log.warning(
+                "%s no longer trains on %s of before. To keep them, list them too.", out, counted(dropped, "pair")
+            )
     log.info("%s holds %d %s pairs at %s, %d of them new.", out, len(keys), data.kind, size, len(new))
     return len(new)
 

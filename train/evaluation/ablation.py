@@ -23,10 +23,10 @@ from ..fitting.loop import fit
 from ..fitting.presets import TABLE_3
 from ..fitting.run_folder import MODEL, SETTINGS, STATE, fingerprint_of
 from ..fitting.settings import Settings, read_settings_file
+from ..fitting.team import Team
 from .generating import GARMENTS, MASKS, RAW, REAL, Protocol, generate
 from .report import markdown_table, pairings
 from .scoring import Scorer
-from .team import Team
 
 GUIDANCES = (1.0, 1.5, 2.5, 5.0, 7.5)
 SWEPT = {"CatVTON": "CatVTON", "Re-CatVTON": "+ GT injection"}  # each recipe's row
@@ -50,7 +50,10 @@ def train_rows(cache: Path, out: Path, settings: Settings, team: Team) -> bool:
         folder, own = out / "models" / run, replace(settings, **TABLE_3[row])
         if (folder / MODEL).exists() and not (folder / STATE).exists():
             earlier = Settings.from_values(read_settings_file(folder / SETTINGS))
-            if own.conflicts_with(earlier) or (own.steps, own.learning_rate) != (earlier.steps, earlier.learning_rate):
+            if own.changes(earlier, free=False) or (own.steps, own.learning_rate) != (
+                earlier.steps,
+                earlier.learning_rate,
+            ):
                 raise TryOnError(
                     f"{folder} was trained with other settings, so the rows would not compare. Choose another --out."
                 )

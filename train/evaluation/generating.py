@@ -28,7 +28,7 @@ from ..data.layouts import DataSet, Selection, read_data_set
 from ..data.masking import with_masks
 from ..data.pairs import Example, Pair
 from ..data.workers import in_parallel
-from .team import Team
+from ..fitting.team import Team
 
 REAL, MASKS, GARMENTS, RAW, PASTED = "real", "masks", "garments", "raw", "pasted"
 PROTOCOL = "protocol.json"

@@ -16,12 +16,12 @@ from recatvton_core.imaging.contact import contact_sheet
 from recatvton_core.imaging.files import read_image, save_image
 
 from ..data.layouts import DataSet, Selection
+from ..fitting.team import Team
 from . import published
 from .efficiency import measure_efficiency
 from .generating import GARMENTS, JPEG_QUALITY, MASKS, PASTED, PROTOCOL, RAW, REAL, Protocol, generate
 from .names import OF_SETS
 from .scoring import Measurements, Scorer, match_folders, small_sample_note
-from .team import Team
 
 VARIANTS = {PASTED: "with paste-back", RAW: "without paste-back"}
 _LIBRARIES = ("torch", "diffusers", "transformers", "torchmetrics", "clean-fid", "scikit-image", "pillow")
@@ -76,10 +76,11 @@ def evaluate(
         "warning": small_sample_note(len(data.pairs), scorer.metrics),
         "protocol": json.loads((out / "paired" / PROTOCOL).read_bytes())
         | {
-            "checkpoint": tryon.checkpoint.path.name,
+            "checkpoint": "/".join(tryon.checkpoint.path.parts[-2:]),
             "jpeg_quality": JPEG_QUALITY,
             "lpips": "SqueezeNet",
             "kid": "x1000",
+            "unpaired": "unpaired" in tests,
         },
         "versions": {"recatvton": __version__, "python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},
@@ -118,6 +119,7 @@ def _save_extremes(measured: Measurements, out: Path) -> None:
 
 def _markdown(facts: dict[str, Any]) -> str:
     parts = ["# Evaluation", "Rows marked (published) are copied from the paper: 384x512, on the whole test split."]
+    parts += ["Higher is better for ssim and psnr, and lower for every other score."]
     parts += [f"**{facts['warning']}**"] if facts["warning"] else []
     for title, rows in (*facts["scores"].items(), ("Efficiency", facts["efficiency"])):
         parts += [f"## {title}", markdown_table("", rows)]

@@ -14,7 +14,7 @@ from torchmetrics.functional.image import peak_signal_noise_ratio, structural_si
 from tqdm.auto import tqdm
 
 from recatvton_core.errors import TryOnError, log, require_choice, some
-from recatvton_core.imaging.colour import flatten, profile_of, to_srgb
+from recatvton_core.imaging.colour import as_srgb
 from recatvton_core.imaging.files import describe, pictures_in, read_image
 from recatvton_core.imaging.masks import checked, to_region
 from recatvton_core.method.conditioning import to_pixels
@@ -61,6 +61,7 @@ class Scorer:
         for metric in metrics:
             require_choice("metric", metric, METRICS)
         self.metrics, self.device = tuple(metrics), device
+        self._said = ""
         self.lpips = features.lpips(device) if "lpips" in metrics else None
         self.networks = {"inception": features.inception(device)} if {"fid", "kid"} & set(metrics) else {}
         self.networks |= {"dino": features.dino(device)} if "dino" in metrics else {}
@@ -74,8 +75,9 @@ class Scorer:
         files = match_folders(real, generated, masks if masked else None)
         names = list(files)
         values: dict[str, list[Tensor]] = defaultdict(list)
-        if note := small_sample_note(len(names), metrics):
+        if (note := small_sample_note(len(names), metrics)) and note != self._said:
             log.warning(note)
+            self._said = note
         for start in tqdm(range(0, len(names), _BATCH), "scoring", unit="batch", delay=2):
             rows = [files[name] for name in names[start : start + _BATCH]]
             results = [_read(paths[1]) for paths in rows]
@@ -124,8 +126,7 @@ def _by_stem(folder: Path) -> dict[str, Path]:
 
 
 def _read(path: Path) -> Image.Image:
-    image = read_image(path)
-    return to_srgb(flatten(image), profile_of(image))
+    return as_srgb(read_image(path))
 
 
 def _like(reference: Image.Image, result: Image.Image, path: Path) -> Image.Image:

@@ -4,7 +4,8 @@ import os
 from contextlib import nullcontext
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
+from accelerate.utils import GradientAccumulationPlugin
 from torch import Tensor
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
@@ -15,11 +16,21 @@ from recatvton_core.standalone.devices import pick_device
 from .network import Weights, make_trainable
 from .objective import Batch, Objective
 from .settings import Settings
+from .team import PATIENCE
+
+_SHARDING = ("DeepSpeed", "FSDP", "Megatron_LM")
 
 
 def make_accelerator(precision: str, device: str | None) -> Accelerator:
+    if sharded := [
+        name for name in _SHARDING if os.environ.get(f"ACCELERATE_USE_{name.upper()}", "").lower() == "true"
+    ]:
+        raise TryOnError(f"accelerate is set up for {sharded[0]}, whose state cannot be saved here. Use --multi_gpu.")
+    launched = "LOCAL_RANK" in os.environ
+    if launched and torch.cuda.is_available():  # or every process would take memory on the first GPU
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
     chosen = pick_device(device)
-    if chosen.index and "LOCAL_RANK" not in os.environ:
+    if chosen.index and not launched:
         raise TryOnError(
             f"To train on {chosen}, set CUDA_VISIBLE_DEVICES={chosen.index}. For several GPUs, use accelerate."
         )
@@ -30,7 +41,12 @@ def make_accelerator(precision: str, device: str | None) -> Accelerator:
     return Accelerator(
         mixed_precision=precision if precision in ("bf16", "fp16") else "no",
         cpu=chosen.type == "cpu",
-        kwargs_handlers=[DistributedDataParallelKwargs(gradient_as_bucket_view=True)],
+        # We accumulate ourselves. A number here would lose to accelerate's config file, which then scales the loss.
+        gradient_accumulation_plugin=GradientAccumulationPlugin(num_steps=1),
+        kwargs_handlers=[
+            DistributedDataParallelKwargs(gradient_as_bucket_view=True),
+            InitProcessGroupKwargs(timeout=PATIENCE),
+        ],
     )
 
 

@@ -11,9 +11,10 @@ from pathlib import Path
 import torch
 
 from recatvton_core.atomic import sole_user
+from recatvton_core.batching import is_out_of_memory
 from recatvton_core.checkpoints.card import Card
-from recatvton_core.checkpoints.catalogue import VAE
-from recatvton_core.errors import TryOnError, log
+from recatvton_core.checkpoints.catalogue import BASE, VAE
+from recatvton_core.errors import TryOnError, counted, log
 from recatvton_core.method.recipe import RECIPES
 from recatvton_core.model.unet import UNet
 from recatvton_core.terms import Size
@@ -25,7 +26,7 @@ from .learner import Learner, make_accelerator
 from .monitor import Monitor
 from .network import initial_unet
 from .objective import Objective
-from .settings import Settings
+from .settings import RANDOM, Settings
 
 
 def fit(
@@ -50,26 +51,38 @@ def fit(
         torch.manual_seed(settings.seed)
         if saved:
             saved.require_same_run(settings, contents)
+            if saved.step > settings.steps:
+                log.info("%s is already at step %d, past --steps %d.", out, saved.step, settings.steps)
+                settings = replace(saved.settings, steps=saved.step)
             unet, start = UNet(saved.architecture, device="meta").to_empty(device="cpu"), saved.card
         else:
             unet, start = initial_unet(settings)
+            if settings.init not in (RANDOM, BASE) and start.size != batches.size and not settings.size:
+                log.warning("%s works at %s, and the data was prepared at %s.", settings.init, start.size, batches.size)
         card = _card(start, settings, contents)
         outfit_only = card.switches.inject if settings.outfit_only is None else settings.outfit_only
         objective = Objective(settings.dream, outfit_only, card.switches.garment_free, settings.high_noise)
         learner = Learner(unet, settings, objective, accelerator)
         if saved:
             learner.restore(saved.tensors(), saved.step)
-            log.info("Resuming from step %d.", saved.step)
+            log.info(
+                "Resuming from step %d%s.",
+                saved.step,
+                "".join(f"; {each}" for each in settings.changes(saved.settings)),
+            )
 
         monitor = None
         if accelerator.is_main_process:
+            log.info(_summary(settings, contents, accelerator.device))
             run_folder.save_settings(out, settings)
             monitor = stack.enter_context(closing(Monitor(out, learner, card, examples, vae)))
         if learner.step >= settings.steps and monitor:  # a kill may have come between the state and the result
             run_folder.save_result(out, learner, card)
         try:
             return _train(learner, batches, monitor, card, stack.enter_context(_stop_requests()))
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             raise TryOnError(
                 f"Out of memory with {batches.micro_batch} samples at a time. "
                 "Lower --micro-batch or add --gradient-checkpointing: neither changes the result."
@@ -104,10 +117,19 @@ def _train(learner: Learner, batches: Batches, monitor: Monitor | None, card: Ca
     return learner.step >= settings.steps
 
 
+def _summary(settings: Settings, contents: Contents, device: torch.device) -> str:
+    return (
+        f"Training {settings.init} ({settings.mode}) on {counted(len(contents.keys), 'pair')} at {contents.size}, on "
+        f"{device}: {counted(settings.steps, 'step')} of {settings.batch}, learning rate {settings.learning_rate:g} "
+        f"after {settings.warmup} steps of warm-up."
+    )
+
+
 def _card(start: Card, settings: Settings, contents: Contents) -> Card:
     """What the result will say of itself."""
     switches = start.switches.switched(settings.inject, settings.garment_free)
-    card = Card(start.recipe, Size.parse(contents.size), tuple(contents.categories), settings.licence or start.licence)
+    categories = tuple(contents.categories) or start.categories
+    card = Card(start.recipe, Size.parse(contents.size), categories, settings.licence or start.licence)
     for name, recipe in RECIPES.items():
         if recipe == switches:
             return replace(card, recipe=name)

@@ -10,6 +10,7 @@ from recatvton_core.checkpoints.card import Card
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.model.layers import Residual, Transformer
 from recatvton_core.model.unet import UNet
+from recatvton_core.speed.engine import is_nvidia, require_compiler
 
 from .settings import RANDOM, Settings
 
@@ -42,6 +43,8 @@ def make_trainable(unet: UNet, settings: Settings) -> None:
         parameter.requires_grad_(learns in name)
     unet.to(memory_format=torch.channels_last).train()
 
+    if settings.compile and is_nvidia(device := next(unet.parameters()).device):
+        require_compiler(device)
     if settings.compile:  # one graph per shape of block, with and without gradients
         torch._dynamo.config.cache_size_limit = 128
     for block in unet.modules():

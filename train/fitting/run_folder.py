@@ -16,7 +16,7 @@ from recatvton_core.model.config import Architecture
 from ..data.cache import Contents
 from .learner import Learner
 from .network import Weights, lora_weights, plain_weights
-from .settings import Settings
+from .settings import Settings, read_settings_file
 
 FORMAT_VERSION = 1
 STATE, MODEL, LORA, SETTINGS = "state.safetensors", "model.safetensors", "lora.safetensors", "settings.json"
@@ -38,7 +38,7 @@ class Saved:
         return self.file.read({name: name for name in self.file.shapes}, None, CPU)
 
     def require_same_run(self, settings: Settings, contents: Contents) -> None:
-        faults = settings.conflicts_with(self.settings)
+        faults = settings.changes(self.settings, free=False)
         if self.fingerprint != fingerprint_of(contents):
             faults.append(f"it trained on {self.pairs} pairs, and the {len(contents.keys)} given now are not the same")
         if faults:
@@ -66,6 +66,17 @@ def read_state(folder: Path) -> Saved | None:
         return Saved(file, int(facts["step"]), settings, card, architecture, facts["pairs"], facts["fingerprint"])
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise TryOnError(f"{file.path} is not a training state ({error!r}). Choose another folder.") from error
+
+
+def settings_to_resume(folder: Path) -> Settings | None:
+    """The last ones asked for, which are newer than the state's if that run was killed before it saved."""
+    if saved := read_state(folder):
+        return (
+            Settings.from_values(read_settings_file(folder / SETTINGS))
+            if (folder / SETTINGS).exists()
+            else saved.settings
+        )
+    return None
 
 
 def save_settings(folder: Path, settings: Settings) -> None:

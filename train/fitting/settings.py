@@ -92,9 +92,9 @@ class Settings:
         falling = (1 + math.cos(math.pi * step / self.steps)) / 2 if self.decay == "cosine" else 1.0
         return self.learning_rate * rising * falling
 
-    def conflicts_with(self, earlier: "Settings") -> list[str]:
-        """What may not change in the middle of a run, and did."""
-        changed = (each.name for each in fields(self) if not each.metadata.get("free"))
+    def changes(self, earlier: "Settings", free: bool = True) -> list[str]:
+        """What differs, among the settings that may change in the middle of a run, or among those that may not."""
+        changed = (each.name for each in fields(self) if each.metadata.get("free", False) == free)
         pairs = ((name, getattr(earlier, name), getattr(self, name)) for name in changed)
         return [f"{name} was {old!r} and is now {new!r}" for name, old, new in pairs if old != new]
 

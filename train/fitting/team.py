@@ -6,7 +6,9 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-PATIENCE = timedelta(hours=6)  # the others wait while the main process masks or scores; the default is 10 minutes
+PATIENCE = timedelta(
+    hours=6
+)  # the others wait while the main process masks, scores or saves; the default is 10 minutes
 
 
 class Team:
