@@ -13,31 +13,35 @@ import numpy as np
 import requests
 from PIL import Image
 
-from recatvton_core.batch.plan import plan_folders
+from recatvton_core.batch.plan import Item, plan_sheet
 from recatvton_core.batch.preflight import batch_size, check_servers
 from recatvton_core.batch.run import Limits, run_batch
 from recatvton_core.batch.server import DEFAULT_SERVER, Server
 from recatvton_core.batch.workflow import Workflow, node
 from recatvton_core.demo.drawing import draw
+from recatvton_core.sheets import Row
 from recatvton_core.terms import Size
 
 from .harness import report
 
 
-def write_pictures(folder: Path, garments: int, size: Size) -> None:
-    """One person, and garments that no server has cached. The grain makes them compress as photos do."""
+def write_pictures(folder: Path, rows: int, people: int, size: Size) -> list[Item]:
+    """A sheet of pictures that no server has cached. The grain makes them compress as photos do."""
     chance = np.random.default_rng()
-    for kind in ("people", "masks", "garments"):
-        (folder / kind).mkdir(parents=True)
-    for index in range(garments + 1):
+    folder.mkdir()
+    lines = ["person,garment,mask"]
+    for row in range(rows):
         drawing = draw(int(chance.integers(10**9)))
-        clean = np.asarray((drawing.garment if index else drawing.person).resize(size), np.int16)
-        grainy = (clean + chance.integers(-4, 5, clean.shape, np.int16) * (clean < 250)).clip(0, 255)
-        Image.fromarray(grainy.astype(np.uint8)).save(
-            folder / ("garments" if index else "people") / f"{index}.jpg", quality=92
-        )
-        if not index:
-            drawing.mask.resize(size).save(folder / "masks" / "0.png")
+        for role in ("garment", "person")[: 1 + (row < people)]:
+            clean = np.asarray(getattr(drawing, role).resize(size), np.int16)
+            grainy = (clean + chance.integers(-4, 5, clean.shape, np.int16) * (clean < 250)).clip(0, 255)
+            Image.fromarray(grainy.astype(np.uint8)).save(folder / f"{role}-{row}.jpg", quality=92)
+        if row < people:
+            drawing.mask.resize(size).save(folder / f"mask-{row}.png")
+        person = row * min(people, rows) // rows
+        lines.append(f"person-{person}.jpg,garment-{row}.jpg,mask-{person}.png")
+    (folder / "sheet.csv").write_text("\n".join(lines))
+    return plan_sheet(folder / "sheet.csv", ".png", None)
 
 
 def submit_and_wait(url: str, workflow: Workflow) -> dict[str, Any]:
@@ -50,30 +54,30 @@ def submit_and_wait(url: str, workflow: Workflow) -> dict[str, Any]:
     return entry
 
 
-def filled(url: str, workflow: Workflow, folder: Path, garment: Path) -> Workflow:
+def filled(url: str, workflow: Workflow, row: Row) -> Workflow:
     def upload(path: Path) -> str:
-        files = {"image": (f"{folder.parent.name}-{folder.name}-{path.name}", path.read_bytes())}
+        files = {"image": (f"{path.parents[1].name}-{path.name}", path.read_bytes())}
         return (
             "recatvton/"
             + requests.post(f"{url}/upload/image", files=files, data={"subfolder": "recatvton"}).json()["name"]
         )
 
     job = workflow.copy()
-    job.inputs(job.person)["image"], job.inputs(job.garment)["image"] = upload(folder / "people/0.jpg"), upload(garment)
-    job.use_mask(upload(folder / "masks/0.png"))
+    job.inputs(job.person)["image"], job.inputs(job.garment)["image"] = upload(row.person), upload(row.garment)
+    job.use_mask(upload(Path(str(row.mask))))
     return job
 
 
-def naive(url: str, workflow: Workflow, folder: Path) -> None:
-    for garment in (folder / "garments").iterdir():
-        (image,) = submit_and_wait(url, filled(url, workflow, folder, garment))["outputs"][workflow.output]["images"]
+def naive(url: str, workflow: Workflow, items: list[Item]) -> None:
+    for item in items:
+        (image,) = submit_and_wait(url, filled(url, workflow, item.row))["outputs"][workflow.output]["images"]
         Image.open(io.BytesIO(content := requests.get(f"{url}/view", params=image).content)).verify()
-        (folder / f"{garment.stem}.png").write_bytes(content)
+        item.row.garment.with_name(item.file).write_bytes(content)
 
 
-def ceiling(url: str, workflow: Workflow, folder: Path, size: Size, batch: int) -> float:
+def ceiling(url: str, workflow: Workflow, row: Row, size: Size, batch: int) -> float:
     """Seconds per picture, by the server's clock, of jobs that only encode a garment, sample and decode."""
-    job = filled(url, workflow, folder, folder / "garments/1.jpg")
+    job = filled(url, workflow, row)
     encoder, split, decode = job.encoder, job.only("LatentSplit"), job.only("VAEDecode")
     job.graph |= {
         "repeat": node("RepeatLatentBatch", samples=[encoder, 2], amount=batch),
@@ -102,6 +106,7 @@ def main() -> None:
     parser.add_argument("--compile", action="store_true")
     parser.add_argument("--batch", type=int, help="rows per job (default: the runner's)")
     parser.add_argument("--rows", type=int, default=64, help="the naive client gets a quarter as many")
+    parser.add_argument("--people", type=int, default=1, help="how many the rows are divided among")
     parser.add_argument("--photos", default="1536x2048", help="the size of the input pictures")
     parser.add_argument("--json", type=Path, metavar="FILE")
     options = parser.parse_args()
@@ -112,21 +117,15 @@ def main() -> None:
     batch = options.batch or batch_size(server, size)
 
     with tempfile.TemporaryDirectory() as scratch:
-        theirs, ours = Path(scratch, "naive"), Path(scratch, "ours")
-        for folder, count in ((theirs, options.rows // 4), (ours, options.rows)):
-            write_pictures(folder, count, Size.parse(options.photos))
+        photos = Size(*map(int, options.photos.split("x")))
+        theirs = write_pictures(Path(scratch, "naive"), options.rows // 4, max(1, options.people // 4), photos)
+        ours = write_pictures(Path(scratch, "ours"), options.rows, options.people, photos)
         seconds = {
-            f"sampler and VAE alone, batch {n}": ceiling(server.url, workflow, theirs, size, n)
+            f"sampler and VAE alone, batch {n}": ceiling(server.url, workflow, theirs[0].row, size, n)
             for n in sorted({1, batch})
         }
         start = time.perf_counter()
-        run_batch(
-            plan_folders(ours / "people", ours / "garments", ours / "masks", ".png", None),
-            ours / "out",
-            workflow,
-            [server.url],
-            Limits(batch),
-        )
+        run_batch(ours, Path(scratch, "out"), workflow, [server.url], Limits(batch))
         middle = time.perf_counter()
         naive(server.url, workflow, theirs)
         seconds["recatvton batch"] = (middle - start) / options.rows

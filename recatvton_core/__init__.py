@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .standalone.pipeline import TryOn
 
 __all__ = ["TryOn", "TryOnError", "save_image"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _LAZY = {"TryOn": ".standalone.pipeline", "save_image": ".imaging.files"}
 

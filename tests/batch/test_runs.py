@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 
 import pytest
 from PIL import Image, ImageOps
@@ -237,6 +238,7 @@ def test_one_cancelled_parse_does_not_fail_the_persons_rows(server, tmp_path, mo
     assert batch(tmp_path, rows, server) == 0
 
 
+@pytest.mark.skipif(os.name == "nt", reason="on Windows, a LoRA that ComfyUI has loaded cannot be replaced")
 def test_a_new_lora_under_the_same_name_is_a_change(server, tmp_path):
     graph, lora = shipped("ksampler_lora"), load_file(server.folder / "models/loras/lora.safetensors")
     inputs_of(graph, "KSampler")["steps"] = 2

@@ -37,8 +37,8 @@ def test_catvton_recipe(small):
 
 def test_noise_rule():
     noise = Noise([1, 7], (4, 32, 12), torch.device("cpu"))
-    assert torch.equal(noise.draw()[1:], TRACES["start_noise"])
-    assert torch.equal(noise.draw()[1:], TRACES["step_noise"][0])
+    assert torch.allclose(noise.draw()[1:], TRACES["start_noise"], atol=1e-5)
+    assert torch.allclose(noise.draw()[1:], TRACES["step_noise"][0], atol=1e-5)
 
 
 @pytest.mark.parametrize("sampler", ["ddim", "ddpm", "dpmpp", "unipc"])

@@ -49,7 +49,7 @@ def test_a_bad_picture_late_in_a_list_wastes_no_sampling(small, monkeypatch):
 
 def test_a_batch_that_the_allocator_refuses_is_halved():
     def work(rows):
-        return torch.empty(1 if rows.stop - rows.start <= 2 else 1 << 60, dtype=torch.uint8)
+        return torch.empty(1 if rows.stop - rows.start <= 2 else 1 << 48, dtype=torch.uint8)
 
     assert len(in_batches(8, 8, work)) == 4
 

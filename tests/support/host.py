@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -39,8 +40,14 @@ def find_comfyui():
 
 def link(path, target):
     path.parent.mkdir(parents=True, exist_ok=True)
-    if not path.exists():
-        path.symlink_to(target, target_is_directory=target.is_dir())
+    if path.exists():
+        return
+    if os.name != "nt":  # Windows lets only administrators make links
+        path.symlink_to(target)
+    elif target.is_dir():
+        shutil.copytree(target, path, ignore=shutil.ignore_patterns(".*", "tests", "runs"))
+    else:
+        shutil.copy(target, path)
 
 
 class HostError(Exception):
