@@ -13,45 +13,31 @@ import numpy as np
 import requests
 from PIL import Image
 
-from recatvton_core.batch.plan import Item, plan_sheet
+from recatvton_core.batch.plan import plan_sheet
 from recatvton_core.batch.preflight import batch_size, check_servers
 from recatvton_core.batch.run import Limits, run_batch
-from recatvton_core.batch.server import DEFAULT_SERVER, Server
+from recatvton_core.batch.server import DEFAULT_SERVER, Graph, Server
 from recatvton_core.batch.workflow import Workflow, node
-from recatvton_core.demo.drawing import draw
 from recatvton_core.sheets import Row
 from recatvton_core.terms import Size
 
 from .harness import report
+from .photos import parse_size, write_sheet
 
 
-def write_pictures(folder: Path, rows: int, people: int, size: Size) -> list[Item]:
-    """A sheet of pictures that no server has cached. The grain makes them compress as photos do."""
-    chance = np.random.default_rng()
-    folder.mkdir()
-    lines = ["person,garment,mask"]
-    for row in range(rows):
-        drawing = draw(int(chance.integers(10**9)))
-        for role in ("garment", "person")[: 1 + (row < people)]:
-            clean = np.asarray(getattr(drawing, role).resize(size), np.int16)
-            grainy = (clean + chance.integers(-4, 5, clean.shape, np.int16) * (clean < 250)).clip(0, 255)
-            Image.fromarray(grainy.astype(np.uint8)).save(folder / f"{role}-{row}.jpg", quality=92)
-        if row < people:
-            drawing.mask.resize(size).save(folder / f"mask-{row}.png")
-        person = row * min(people, rows) // rows
-        lines.append(f"person-{person}.jpg,garment-{row}.jpg,mask-{person}.png")
-    (folder / "sheet.csv").write_text("\n".join(lines))
-    return plan_sheet(folder / "sheet.csv", ".png", None)
-
-
-def submit_and_wait(url: str, workflow: Workflow) -> dict[str, Any]:
-    reply = requests.post(f"{url}/prompt", json={"prompt": workflow.needed_for(workflow.output)}).json()
+def submit_and_wait(url: str, graph: Graph) -> dict[str, Any]:
+    reply = requests.post(f"{url}/prompt", json={"prompt": graph}).json()
     while not (history := requests.get(f"{url}/history/{reply['prompt_id']}").json()):
         time.sleep(0.05)
     (entry,) = history.values()
     if entry["status"]["status_str"] != "success":
         raise RuntimeError(json.dumps(entry["status"]["messages"][-1])[:2000])
     return entry
+
+
+def seconds_of(entry: dict[str, Any]) -> float:
+    times = {kind: details["timestamp"] for kind, details in entry["status"]["messages"]}
+    return (times["execution_success"] - times["execution_start"]) / 1000
 
 
 def filled(url: str, workflow: Workflow, row: Row) -> Workflow:
@@ -68,11 +54,12 @@ def filled(url: str, workflow: Workflow, row: Row) -> Workflow:
     return job
 
 
-def naive(url: str, workflow: Workflow, items: list[Item]) -> None:
-    for item in items:
-        (image,) = submit_and_wait(url, filled(url, workflow, item.row))["outputs"][workflow.output]["images"]
+def naive(url: str, workflow: Workflow, rows: list[Row]) -> None:
+    for row in rows:
+        job = filled(url, workflow, row)
+        (image,) = submit_and_wait(url, job.needed_for(job.output))["outputs"][workflow.output]["images"]
         Image.open(io.BytesIO(content := requests.get(f"{url}/view", params=image).content)).verify()
-        item.row.garment.with_name(item.file).write_bytes(content)
+        row.garment.with_suffix(".png").write_bytes(content)
 
 
 def ceiling(url: str, workflow: Workflow, row: Row, size: Size, batch: int) -> float:
@@ -93,8 +80,7 @@ def ceiling(url: str, workflow: Workflow, row: Row, size: Size, batch: int) -> f
     for seed in np.random.default_rng().integers(2**24, size=4).tolist():
         job.set_seed(seed)
         job.inputs("blank")["color"] = seed
-        times = {kind: details["timestamp"] for kind, details in submit_and_wait(url, job)["status"]["messages"]}
-        seconds.append((times["execution_success"] - times["execution_start"]) / 1000 / batch)
+        seconds.append(seconds_of(submit_and_wait(url, job.needed_for(job.output))) / batch)
     return statistics.median(seconds[1:])
 
 
@@ -117,14 +103,15 @@ def main() -> None:
     batch = options.batch or batch_size(server, size)
 
     with tempfile.TemporaryDirectory() as scratch:
-        photos = Size(*map(int, options.photos.split("x")))
-        theirs = write_pictures(Path(scratch, "naive"), options.rows // 4, max(1, options.people // 4), photos)
-        ours = write_pictures(Path(scratch, "ours"), options.rows, options.people, photos)
+        photos = parse_size(options.photos)
+        theirs = write_sheet(Path(scratch, "naive"), options.rows // 4, max(1, options.people // 4), photos)
+        write_sheet(Path(scratch, "ours"), options.rows, options.people, photos)
         seconds = {
-            f"sampler and VAE alone, batch {n}": ceiling(server.url, workflow, theirs[0].row, size, n)
+            f"sampler and VAE alone, batch {n}": ceiling(server.url, workflow, theirs[0], size, n)
             for n in sorted({1, batch})
         }
         start = time.perf_counter()
+        ours = plan_sheet(Path(scratch, "ours", "sheet.csv"), ".png", None)
         run_batch(ours, Path(scratch, "out"), workflow, [server.url], Limits(batch))
         middle = time.perf_counter()
         naive(server.url, workflow, theirs)

@@ -16,7 +16,7 @@ from ..imaging.masks import checked
 from ..terms import Size
 from .plan import Item
 from .server import JobFailed, Server
-from .subjects import Subjects
+from .subjects import Subject, Subjects
 from .workflow import Workflow, node
 
 Result = Callable[[], Image.Image]  # finishes one picture, on whichever thread calls it
@@ -58,7 +58,8 @@ class FramingHere:
 
     def make(self, server: Server, items: Sequence[Item], pool: Executor) -> list[Result]:
         garments = pool.map(self._garment, [item.row.garment for item in items])
-        subjects = [self._subjects.get(item, partial(self._parsed, server, item.category)) for item in items]
+        each_of = pool.map if all(item.row.mask for item in items) else map
+        subjects = list(each_of(partial(self._subject, server), items))
         sent = subjects[:1] if len({item.subject for item in items}) == 1 else subjects
         job = self.workflow.copy()
         for key, pngs in (
@@ -81,6 +82,9 @@ class FramingHere:
         job.override("ReCatSampler", seeds=" ".join(str(item.seed) for item in items))
         pictures = _run(server, job, [job.only("VAEDecode"), 0], len(items))
         return [partial(self._subjects.dressed, *each) for each in zip(subjects, pictures, strict=True)]
+
+    def _subject(self, server: Server, item: Item) -> Subject:
+        return self._subjects.get(item, partial(self._parsed, server, item.category))
 
     def _framed_garment(self, path: Path) -> bytes:
         return png_bytes(frame_garment(read_image(path, "garment"), self.size, self.framing))

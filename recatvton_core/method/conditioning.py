@@ -18,9 +18,9 @@ GREY_LATENT = (0.82, -0.69, 0.64, 0.14)
 
 def to_pixels(images: Sequence[Image.Image], device: torch.device | None = None) -> Tensor:
     """RGB pictures as [batch, height, width, 3] in 0..1, or grey ones as [batch, height, width]."""
-    levels = np.stack([np.asarray(image) for image in images])
+    levels = np.stack(list(map(np.asarray, images))) if len(images) > 1 else np.asarray(images[0])[None]
     if device and device.type != "cpu":
-        return torch.from_numpy(levels).to(device).float().div_(255)
+        return torch.tensor(levels, device=device).float().div_(255)
     return torch.from_numpy(np.divide(levels, 255, dtype=np.float32))  # one pass, and no threads to wake
 
 

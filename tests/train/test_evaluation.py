@@ -134,8 +134,8 @@ def test_lpips_and_kid_match_their_own_packages_on_weights_of_the_real_format(fo
         Image.fromarray(pixels).save(folders / f"real/{index}.png")
     network = InceptionV3W(str(no_downloads), download=False)
     found = [
-        fid.get_folder_features(str(folders / kind), network, 0, device="cpu").astype(float)
-        for kind in ("real", "generated")
+        fid.get_files_features(sorted(map(str, (folders / kind).glob(pattern))), network, 0, device="cpu").astype(float)
+        for kind, pattern in (("real", "*.png"), ("generated", "*.jpg"))
     ]
     assert scores["kid"] == pytest.approx(1000 * fid.kernel_distance(*found), rel=1e-3)
 
