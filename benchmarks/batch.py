@@ -62,8 +62,8 @@ def naive(url: str, workflow: Workflow, rows: list[Row]) -> None:
         row.garment.with_suffix(".png").write_bytes(content)
 
 
-def ceiling(url: str, workflow: Workflow, row: Row, size: Size, batch: int) -> float:
-    """Seconds per picture, by the server's clock, of jobs that only encode a garment, sample and decode."""
+def ceiling(url: str, workflow: Workflow, row: Row, size: Size, batch: int, new_people: bool) -> float:
+    """Seconds per picture, by the server's clock, of jobs that only encode what is new, sample and decode."""
     job = filled(url, workflow, row)
     encoder, split, decode = job.encoder, job.only("LatentSplit"), job.only("VAEDecode")
     job.graph |= {
@@ -76,8 +76,15 @@ def ceiling(url: str, workflow: Workflow, row: Row, size: Size, batch: int) -> f
     }
     job.override("ReCatSampler", latent=["repeat", 0])
     job.inputs(decode)["samples"] = ["join", 0]
+    if new_people:
+        job.graph |= {
+            "person": node("ImageInvert", image=["blank", 0]),
+            "encode person": node("VAEEncode", pixels=["person", 0], vae=job.inputs(decode)["vae"]),
+            "join person": node("LatentComposite", **job.inputs("join") | {"samples_to": ["encode person", 0]}),
+        }
+        job.inputs("join")["samples_from"] = ["join person", 0]
     seconds = []
-    for seed in np.random.default_rng().integers(2**24, size=4).tolist():
+    for seed in np.random.default_rng().integers(2**24, size=8).tolist():
         job.set_seed(seed)
         job.inputs("blank")["color"] = seed
         seconds.append(seconds_of(submit_and_wait(url, job.needed_for(job.output))) / batch)
@@ -107,7 +114,9 @@ def main() -> None:
         theirs = write_sheet(Path(scratch, "naive"), options.rows // 4, max(1, options.people // 4), photos)
         write_sheet(Path(scratch, "ours"), options.rows, options.people, photos)
         seconds = {
-            f"sampler and VAE alone, batch {n}": ceiling(server.url, workflow, theirs[0], size, n)
+            f"sampler and VAE alone, batch {n}": ceiling(
+                server.url, workflow, theirs[0], size, n, options.people >= options.rows
+            )
             for n in sorted({1, batch})
         }
         start = time.perf_counter()

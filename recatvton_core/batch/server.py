@@ -19,7 +19,7 @@ Graph = dict[str, dict[str, Any]]
 
 DEFAULT_SERVER = "127.0.0.1:8188"
 QUEUE_DEPTH = 2  # one job running and one waiting: the GPU never idles, and other users wait for two at most
-_POLL, _QUEUE_POLL = 0.1, 2.0  # seconds
+_QUEUE_POLL = 2.0  # seconds
 _TIMEOUTS = (10, 120)  # to connect, and between bytes
 _WAITING_FACTOR = 10  # a job may wait behind others for this many times its deadline
 
@@ -129,7 +129,8 @@ class Server:
     def _wait(self, job: str) -> dict[str, Any]:
         submitted = started = time.monotonic()
         next_look, present, misses = submitted + _QUEUE_POLL, True, 0
-        while not self.stop.wait(_POLL):
+        # The longer a job takes, the less often we ask: each answer interrupts the server.
+        while not self.stop.wait(min(0.02 + (time.monotonic() - submitted) / 10, 0.5) + 0.2 * misses):
             now = time.monotonic()
             try:
                 if now >= next_look:  # the queue before the history, because a job moves from the one to the other
