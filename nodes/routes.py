@@ -24,7 +24,7 @@ def register_routes() -> None:
 
 async def _upright(request: web.Request) -> web.Response:
     name = request.query.get("image", "")
-    with suppress(TryOnError):  # the node says what is wrong when it runs
+    with suppress(TryOnError, OSError):  # the node says what is wrong when it runs
         name = await asyncio.to_thread(upright_copy, name)
     return web.json_response({"name": name})
 

@@ -6,7 +6,7 @@ import io
 import re
 import unicodedata
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -63,7 +63,9 @@ def read_sheet(path: Path, faults: Faults) -> list[Row]:
     if path.stat().st_size > MAX_BYTES:
         raise TryOnError(f"{path} is larger than {MAX_BYTES >> 20} MB. Split it.")
     text_file = not zipfile.is_zipfile(path)
-    for lines in _csv_readings(path) if text_file else _worksheets(path):
+    text, encoding = _decoded(path) if text_file else ("", "")
+    # Of the ways in which a text might divide into cells, the right one has the header.
+    for lines in (_csv_lines(text, each, path) for each in _DELIMITERS) if text_file else _worksheets(path):
         header = next((cells for _, cells in islice(lines, _HEADER_WITHIN) if _is_header(cells)), None)
         if header:
             columns = _columns(header, path)
@@ -95,6 +97,8 @@ def read_sheet(path: Path, faults: Faults) -> list[Row]:
                 raise TryOnError(
                     "it has more cells than the header. Put quotes around a cell that holds the separator."
                 )
+            if encoding == "cp1252" and (word := _NOT_WESTERN.search(" ".join(values.values()))):
+                raise TryOnError(f"{word[0]!r} is in another alphabet's encoding. Save the sheet as 'CSV UTF-8'.")
             if missing := [name for name in COLUMNS[:2] if not values.get(name)]:
                 raise TryOnError(f"no {' and no '.join(missing)} is given.")
             person, garment, mask, category, name, seed = map(values.get, COLUMNS)
@@ -116,20 +120,16 @@ def read_sheet(path: Path, faults: Faults) -> list[Row]:
     return rows
 
 
-def _csv_readings(path: Path) -> Iterable[Iterator[Line]]:
-    """The ways in which the file might divide into cells. The right one has the header."""
+def _decoded(path: Path) -> tuple[str, str]:
+    """The text, and its encoding."""
     if path.suffix.lower() in (".xls", ".xlsx"):
         raise TryOnError(f"{path} is an old, locked or damaged workbook. Save it again as .xlsx or CSV.")
     text = charset_normalizer.from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if text is None:
         raise TryOnError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8'.")
-    if text.encoding == "cp1252" and (word := _NOT_WESTERN.search(str(text))):
-        raise TryOnError(
-            f"{path} is not in UTF-8, and {word[0][:20]!r} is not Western European. Save it as 'CSV UTF-8'."
-        )
     if text.encoding == "cp1252" and not str(text).isascii():
         log.warning("%s is not UTF-8, so it is read as Western European. For other alphabets, save 'CSV UTF-8'.", path)
-    return (_csv_lines(str(text), delimiter, path) for delimiter in _DELIMITERS)
+    return str(text), text.encoding
 
 
 def _csv_lines(text: str, delimiter: str, path: Path) -> Iterator[Line]:
@@ -185,11 +185,17 @@ def _columns(header: list[str], path: Path) -> dict[str, int]:
         raise TryOnError(f"{path} has two columns named {twice[0]}. Remove or rename one.")
     others = [name for name in names if name and name not in COLUMNS]
     for name in {"mask", "category"} - set(names):  # without these a row still runs, and comes out wrong
-        if near := difflib.get_close_matches(name, others, cutoff=0.85):
+        if near := [other for other in others if _is_slip(other, name)]:
             raise TryOnError(f"{path} has a column {near[0]!r}. Call it {name!r}, or something unlike it to ignore it.")
     if others:
         log.info("Columns that are ignored: %s.", some(others, 10))
     return {name: names.index(name) for name in COLUMNS if name in names}
+
+
+def _is_slip(typed: str, name: str) -> bool:
+    if typed.startswith(name):  # "category id" is a column of the shop's own
+        return typed == f"{name}s"
+    return sorted(typed) == sorted(name) or difflib.SequenceMatcher(None, typed, name).ratio() >= 0.85
 
 
 def _category(text: str) -> str:

@@ -132,7 +132,7 @@ def png_bytes(image: Image.Image) -> bytes:
 def require_writable(path: Path) -> None:
     if path.suffix.lower() not in _WRITABLE or path.is_dir():
         raise TryOnError(f"Cannot write {path}. Name a file that ends in one of {', '.join(_WRITABLE)}.")
-    folder = next(folder for folder in path.absolute().parents if folder.exists())
+    folder = next(filter(Path.exists, path.absolute().parents), path.parent)  # a drive may be missing
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise TryOnError(f"Cannot write {path}: {folder} is not a folder that you may write in.")
 

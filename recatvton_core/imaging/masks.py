@@ -14,6 +14,7 @@ Region = NDArray[np.bool_]
 
 _SPECK = 0.002  # islands and holes smaller than this share of the main shape are noise
 _SMALLEST = 16  # pixels; a main shape smaller than this is noise too
+_BLACK = (0, 0, 0)
 _MOST_LABELS = 32
 _WHAT_A_MASK_IS = "A mask is white on the clothes and black elsewhere. `recatvton mask` makes one from either."
 
@@ -35,11 +36,11 @@ def warn_if_inverted(region: Region, name: str) -> None:
 
 def binary(mask: Image.Image, name: str) -> Image.Image:
     """Mode L, 0 or 255, cut at half the brightest value so that soft, JPEG and 0/1 masks all agree."""
-    if mask.mode == "RGBA" and _has_hole(to_region(shrunk(mask.getchannel("A"), 128))):
+    if mask.mode == "RGBA" and _is_erased(shrunk(mask, 128)):
         mask = ImageChops.invert(mask.getchannel("A"))  # as ComfyUI's MaskEditor and an eraser leave a photo
     elif mask.mode != "L":
-        mask = flatten(mask, (0, 0, 0))
-        if _has_several_colours(shrunk(mask, 128)):
+        mask = flatten(mask, _BLACK)
+        if _off_colour(shrunk(mask, 128)) > 0.02:
             raise TryOnError(f"{name} has several colours, like a photo or a label map. {_WHAT_A_MASK_IS}")
         red, green, blue = mask.split()
         mask = ImageChops.lighter(ImageChops.lighter(red, green), blue)
@@ -56,17 +57,19 @@ def border(pixels: NDArray[Any]) -> NDArray[Any]:
     return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
 
 
-def _has_hole(opaque: Region) -> bool:
-    """Transparent in its middle, rather than around a painted shape or along an edge."""
+def _is_erased(image: Image.Image) -> bool:
+    """A photo, or plain black, that is transparent in its middle. A mask painted with transparency is neither."""
+    opaque, visible = to_region(image.getchannel("A")), flatten(image, _BLACK)
     top, left = (side // 10 for side in opaque.shape)
-    return border(opaque).mean() > 0.5 and opaque[top : -top or None, left : -left or None].mean() < 0.995
+    holed = border(opaque).mean() > 0.5 and opaque[top : -top or None, left : -left or None].mean() < 0.995
+    return holed and (visible.getbbox() is None or _off_colour(visible) > 0.003)
 
 
-def _has_several_colours(image: Image.Image) -> bool:
-    """A mask may be red, say, and soft at its edge: its colours still lie on one line from black."""
+def _off_colour(image: Image.Image) -> float:
+    """The share of pixels that no mask would have: be it red, or soft, its colours lie on one line from black."""
     colours = np.asarray(image, np.float32).reshape(-1, 3)
     _, axes = np.linalg.eigh(colours.T @ colours)
-    return bool((np.linalg.norm(colours @ axes[:, :2], axis=1) > 32).mean() > 0.02)
+    return float((np.linalg.norm(colours @ axes[:, :2], axis=1) > 32).mean())
 
 
 def _has_steps(mask: Image.Image) -> bool:

@@ -128,6 +128,14 @@ def test_masks_as_users_save_them(saved):
     assert (gap(found.mask, expected.mask) > 0).sum() <= 4
 
 
+def test_transparency_in_a_painted_mask_is_not_taken_for_the_mask():
+    shape = pictures.mask(box=(0, 0.35, 1, 1))
+    on_clear, corrected = Image.merge("RGBA", [Image.new("L", shape.size, 255)] * 3 + [shape]), shape.convert("RGBA")
+    corrected.paste((0, 0, 0, 0), (40, 20, 60, 40))
+    for mask in (on_clear, corrected):
+        assert gap(frame_person(pictures.photo(), mask, Size(96, 128), "whole").mask, shape).max() == 0
+
+
 def test_masks_that_cannot_be_right(caplog):
     photo = pictures.photo()
     dot = Image.new("L", photo.size)

@@ -48,6 +48,11 @@ def test_csv_as_users_save_it(tmp_path, content):
     assert read(tmp_path / "sheet.csv", content) == EXPECTED
 
 
+def test_a_shops_own_columns_may_hold_anything(tmp_path):
+    content = "person,garment,CategoryID,note\na,b,7,Летнее платье\n".encode("cp1251")
+    assert read(tmp_path / "sheet.csv", content) == [("a", "b", None, None, None)]
+
+
 def test_xlsx(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes come first"])
@@ -77,6 +82,7 @@ def test_every_bad_row_is_listed_with_its_line(tmp_path):
         ("a.csv", "person,garment,categroy\na,b,dress\n", "Call it 'category'"),
         ("a.csv", "person,garment,name\na,b,Платье\n".encode("cp1251"), "CSV UTF-8"),
         ("a.csv", "person,garment\na,https://example.com/b.jpg\n", "line 2: .* web address"),
+        ("a.csv", "person,garment,maks\na,b,c\n", "Call it 'mask'"),
         ("a.xls", b"\xd0\xcf\x11\xe0", "old, locked or damaged"),
     ],
 )
