@@ -1,3 +1,5 @@
+import io
+
 import pytest
 import torch
 from PIL import Image, ImageOps
@@ -152,4 +154,21 @@ def test_the_runners_loader_reads_only_its_uploads(host):
         "out": node("PreviewImage", images=["load", 0]),
     }
     with pytest.raises(HostError, match="not a list of uploads"):
+        host.run(graph)
+
+
+def test_a_batch_result_is_handed_over_once_and_never_black(host, vae_path):
+    graph = with_pictures(try_on(steps=1)) | {"hand": node("ReCatHandOver", images=["paste", 0])}
+    for _ in range(2):  # the second time, everything before it is cached
+        outputs = host.run(graph)
+        address = f"/recatvton/result/{outputs['hand']['results'][0]}"
+        assert Image.open(io.BytesIO(host.fetch(address))).size == (150, 190)
+        with pytest.raises(HostError, match="404"):
+            host.fetch(address)
+    (host.folder / "models/vae").mkdir(exist_ok=True)
+    broken = load_file(vae_path) | {"decoder.conv_out.bias": torch.full((3,), torch.nan)}
+    save_file(broken, host.folder / "models/vae/broken.safetensors")
+    graph["load"]["inputs"]["vae"], graph["hand"]["inputs"]["images"] = "broken.safetensors", ["decode", 0]
+    del graph["save"]
+    with pytest.raises(HostError, match="NaN"):
         host.run(graph)
