@@ -67,7 +67,7 @@ def prepare(
             log.warning(
                 "%s no longer trains on %s of before. To keep them, list them too.", out, counted(dropped, "pair")
             )
-    log.info("%s holds %d %s pairs at %s, %d of them new.", out, len(keys), data.kind, size, len(new))
+    log.info("%s holds %s at %s, %d of them new.", out, counted(len(keys), f"{data.kind} pair"), size, len(new))
     return len(new)
 
 
