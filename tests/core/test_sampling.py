@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 import torch
 
@@ -36,9 +38,10 @@ def test_catvton_recipe(small):
 
 
 def test_noise_rule():
+    slack = 0 if sys.platform == "linux" else 1e-5  # torch's Windows build rounds its last bits differently
     noise = Noise([1, 7], (4, 32, 12), torch.device("cpu"))
-    assert torch.allclose(noise.draw()[1:], TRACES["start_noise"], atol=1e-5)
-    assert torch.allclose(noise.draw()[1:], TRACES["step_noise"][0], atol=1e-5)
+    assert torch.allclose(noise.draw()[1:], TRACES["start_noise"], rtol=0, atol=slack)
+    assert torch.allclose(noise.draw()[1:], TRACES["step_noise"][0], rtol=0, atol=slack)
 
 
 @pytest.mark.parametrize("sampler", ["ddim", "ddpm", "dpmpp", "unipc"])

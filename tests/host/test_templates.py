@@ -6,27 +6,19 @@ from PIL import Image
 from recatvton_core.demo.drawing import UNSEEN, draw, example
 from recatvton_core.imaging.colour import from_srgb
 from support.browser import editor, exported
-from support.host import PACK, ROOT, Host, shipped
+from support.host import PACK, ROOT, shipped
 from support.pictures import display_p3, gap, levels
-from support.templates import TEMPLATES, furnish, path_of, run_in_editor
+from support.templates import TEMPLATES, path_of, run_in_editor
 
 
 @pytest.fixture(scope="module")
-def furnished(tmp_path_factory, vae_path):
-    host = Host(tmp_path_factory.mktemp("templates"), vae_path)
-    furnish(host)
-    with host:
-        yield host
-
-
-@pytest.fixture(scope="module")
-def page(furnished):
-    with editor(furnished) as page:
+def page(server):
+    with editor(server) as page:
         yield page
 
 
-def test_every_template_is_offered_with_a_thumbnail_notes_and_a_twin(furnished):
-    assert sorted(furnished.call("/workflow_templates")[PACK]) == sorted(TEMPLATES.values())
+def test_every_template_is_offered_with_a_thumbnail_notes_and_a_twin(server):
+    assert sorted(server.call("/workflow_templates")[PACK]) == sorted(TEMPLATES.values())
     assert {path.stem for path in (ROOT / "workflows/api").iterdir()} == set(TEMPLATES)
     for name in TEMPLATES:
         assert path_of(name).with_suffix(".jpg").is_file()
@@ -34,28 +26,26 @@ def test_every_template_is_offered_with_a_thumbnail_notes_and_a_twin(furnished):
 
 
 @pytest.mark.parametrize("name", ["painted_mask", "demo"])
-def test_the_api_workflow_dresses_the_figure(furnished, name):
-    outputs = furnished.run(shipped(name))
+def test_the_api_workflow_dresses_the_figure(server, name):
+    outputs = server.run(shipped(name))
     (saved,) = (output for output in outputs.values() if output["images"][0]["type"] == "output")
     truth, region = draw(UNSEEN + 2, UNSEEN + 3).person, levels(example(1).mask) > 0
-    assert (
-        gap(furnished.images(saved)[0], truth)[region].mean() < 12 < 30 < gap(example(1).person, truth)[region].mean()
-    )
+    assert gap(server.images(saved)[0], truth)[region].mean() < 12 < 30 < gap(example(1).person, truth)[region].mean()
 
 
 @pytest.mark.parametrize("name", TEMPLATES)
-def test_in_the_editor_it_is_its_twin_and_runs(furnished, page, name):
+def test_in_the_editor_it_is_its_twin_and_runs(server, page, name):
     def essence(graph):
         return {key: (each["class_type"], each["inputs"]) for key, each in graph.items()}
 
     page.evaluate("async graph => { await app.loadGraphData(graph) }", json.loads(path_of(name).read_text("utf-8")))
     assert page.evaluate("app.graph._nodes.filter(node => node.has_errors).map(node => node.type)") == []
     assert essence(exported(page)) == essence(shipped(name))
-    assert run_in_editor(furnished, page, name)
+    assert run_in_editor(server, page, name)
     assert page.locator("[role=dialog]:visible, [role=alertdialog]:visible, .p-toast-message-error").count() == 0
 
 
-def test_a_phone_photo_stays_upright_and_true_through_the_mask_editor(furnished, page, tmp_path):
+def test_a_phone_photo_stays_upright_and_true_through_the_mask_editor(server, page, tmp_path):
     photo = example(1).person.resize((768, 1024))
     (exif := Image.Exif())[0x0112] = 6
     as_shot = from_srgb(photo, display_p3()).transpose(Image.Transpose.ROTATE_90)
@@ -81,6 +71,6 @@ def test_a_phone_photo_stays_upright_and_true_through_the_mask_editor(furnished,
         page.mouse.up()
     save.click()
     page.wait_for_function(f"() => {person}.widgets[0].value.includes('clipspace')")
-    (output,) = run_in_editor(furnished, page, "painted_mask").values()
-    (result,) = furnished.images(output)
+    (output,) = run_in_editor(server, page, "painted_mask").values()
+    (result,) = server.images(output)
     assert result.size == photo.size and gap(result, photo)[850:].mean() < 1 < gap(result, photo).mean()
