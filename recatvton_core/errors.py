@@ -10,6 +10,10 @@ class TryOnError(ValueError):
     """A problem that the user can fix. The message names the input, what was found and what to do."""
 
 
+class MissingWeights(TryOnError):
+    """Weights are not on disk, and could not be fetched."""
+
+
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:
     """Refuse a value that is not one of `choices`."""
     if value not in choices:

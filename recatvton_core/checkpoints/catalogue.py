@@ -10,8 +10,13 @@ DIFFUSERS_WEIGHTS = "diffusion_pytorch_model.safetensors"
 DEFAULT_CHECKPOINT = "DressCode-1024"
 BASE = "sd15-inpainting"
 VAE = "sd-vae-ft-mse"
-PARSERS = ("fashn-human-parser", "segformer-b2-clothes")
-PARSER_LICENCE = "NVIDIA SegFormer, non-commercial"
+BACKBONE = "dinov2-small"
+OWN_PARSER = "recatvton-parser"
+OWN_PARSER_FILE = Path(__file__).parents[1] / "parsing" / "head.safetensors"
+SEGFORMERS = ("fashn-human-parser", "segformer-b2-clothes")
+SEGFORMER_LICENCE = "NVIDIA SegFormer, non-commercial"
+PARSERS = (OWN_PARSER, *SEGFORMERS)
+PARSER_LICENCES = f"{OWN_PARSER}: MIT, on {BACKBONE} (Apache-2.0). {', '.join(SEGFORMERS)}: {SEGFORMER_LICENCE}."
 DEMO = "demo"
 DEMO_FILE = Path(__file__).parents[1] / "demo" / "demo.safetensors"
 
@@ -37,6 +42,7 @@ def _catvton(name: str, folder: str, size: Size, categories: tuple[str, ...]) ->
 
 
 _SMALL, _LARGE, _TOPS = Size(384, 512), Size(768, 1024), ("upper",)
+_TRANSFORMERS_FILES = ("model.safetensors", "config.json")
 
 RELEASES = {
     release.name: release
@@ -55,8 +61,9 @@ RELEASES = {
             "CreativeML OpenRAIL-M",
         ),
         Release(VAE, "stabilityai/sd-vae-ft-mse", (DIFFUSERS_WEIGHTS, "config.json"), "MIT"),
-        Release(PARSERS[0], "fashn-ai/fashn-human-parser", ("model.safetensors", "config.json"), PARSER_LICENCE),
-        Release(PARSERS[1], "mattmdjaga/segformer_b2_clothes", ("model.safetensors", "config.json"), PARSER_LICENCE),
+        Release(BACKBONE, "facebook/dinov2-small", _TRANSFORMERS_FILES, "Apache-2.0"),
+        Release(SEGFORMERS[0], "fashn-ai/fashn-human-parser", _TRANSFORMERS_FILES, SEGFORMER_LICENCE),
+        Release(SEGFORMERS[1], "mattmdjaga/segformer_b2_clothes", _TRANSFORMERS_FILES, SEGFORMER_LICENCE),
     )
 }
 CHECKPOINTS = {name: release for name, release in RELEASES.items() if release.card}

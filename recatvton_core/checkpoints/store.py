@@ -9,10 +9,14 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..atomic import move
-from ..errors import TryOnError, log
-from .catalogue import DEMO, DEMO_FILE, PARSERS, RELEASES, Release
+from ..errors import MissingWeights, log
+from .catalogue import BACKBONE, DEMO, DEMO_FILE, RELEASES, SEGFORMERS, Release
 
 Progress = Callable[[int, int], None]  # done, total
+
+_WITHOUT = dict.fromkeys(SEGFORMERS, " The default parser is another, and a mask of your own needs none.") | {
+    BACKBONE: " It is not needed for a mask of your own, with a product photo or the cut-out switched off."
+}
 
 
 def default_folder() -> Path:
@@ -52,7 +56,9 @@ class Store:
             return self.fetch(RELEASES[name_or_path])
         path = Path(name_or_path).expanduser()
         if not path.exists():
-            raise TryOnError(f"{path} is not a file, a folder or one of these names: {', '.join([*RELEASES, DEMO])}.")
+            raise MissingWeights(
+                f"{path} is not a file, a folder or one of these names: {', '.join([*RELEASES, DEMO])}."
+            )
         return path
 
     def find(self, release: Release) -> Path | None:
@@ -102,11 +108,13 @@ class Store:
         except Exception as error:  # the hub's HTTP library, and so its errors, differ between its versions
             if isinstance(error, _Stopped):
                 raise error.args[0] from None
-            raise TryOnError(_failure(release, target.parent, error)) from error
+            raise MissingWeights(_failure(release, target.parent, error)) from error
         # The hub's ETag of a large file is its SHA-256.
         if remote.etag and len(remote.etag) == 64 and sha256(partial) != remote.etag:
             partial.unlink()
-            raise TryOnError(f"The download of {url} does not match the hub's checksum and was discarded. Run again.")
+            raise MissingWeights(
+                f"The download of {url} does not match the hub's checksum and was discarded. Run again."
+            )
         move(partial, target)
 
 
@@ -117,7 +125,7 @@ def _failure(release: Release, folder: Path, error: Exception) -> str:
     if (status := getattr(getattr(error, "response", None), "status_code", None)) in (401, 403, 404):
         reason, remedy = f"the hub answered {status}", "If it needs a login, set HF_TOKEN"
     urls = " and ".join(hf_hub_url(release.repo, name) for name in release.files)
-    otherwise = " A mask of your own needs no parser." * (release.name in PARSERS)
+    otherwise = _WITHOUT.get(release.name, "")
     return f"Could not download {release.name} ({reason}). {remedy}, or save {urls} in {folder} yourself.{otherwise}"
 
 

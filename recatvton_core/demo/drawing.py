@@ -6,8 +6,9 @@ import random
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
+from ..parsing.parts import Part
 from ..terms import Size
 
 SIZE = Size(96, 128)
@@ -19,6 +20,7 @@ Colour = tuple[int, int, int]
 _OVERSAMPLE = 4
 _TORSO: list[Point] = [(-8, 0), (-5, 4), (5, 4), (8, 0), (22, 4), (21, 62), (-21, 62), (-22, 4)]
 _ARM, _SLEEVE_WIDTH = 52, 12
+_FILL = 0.92
 _PATTERNS = ("plain", "stripes", "stripes", "columns", "halves", "band", "print", "print", "print")
 _PRINTS = {"disc": (24, 1.0), "star": (10, 0.45), "triangle": (3, 1.0), "diamond": (4, 1.0), "spark": (8, 0.4)}
 
@@ -93,7 +95,43 @@ class Sheet:
 
 def draw(figure: int, top: int | None = None) -> Drawing:
     """Figure number `figure` wearing top number `top` (its own by default), that top laid flat, and the mask."""
-    chance, clothes = random.Random(f"figure {figure}"), _top(figure if top is None else top)
+    (pose, colours), clothes = _figure(figure), _top(figure if top is None else top)
+    person = _painted(pose, colours, clothes)
+    for eye in (-4, 4):
+        person.disc((eye, -17), 1.3, (40, 30, 30))
+    person.limb((-3, -11), (3, -11), 1.2, (150, 60, 60))
+
+    mask = Sheet(pose, "L", 0)
+    mask.polygon([(-12, -4), (12, -4), (26, 0), (25, 66), (-25, 66), (-26, 0)], 255)
+    for shoulder, wrist in pose.along_arms(1):
+        mask.limb(shoulder, wrist, _SLEEVE_WIDTH + 8, 255)
+    for _, hand in pose.along_arms(1.07):
+        mask.disc(hand, 5, 0)
+
+    garment = Sheet(Pose((48, 29), 1.12, 0, (0.3, 0.3)), "RGB", (255, 255, 255))
+    garment.wear(clothes)
+    painted = mask.finished().point(lambda level: 255 * (level > 127))
+    return Drawing(person.finished(), _filling(garment.finished()), painted)
+
+
+def _filling(garment: Image.Image) -> Image.Image:
+    """Enlarged or reduced to the share of its frame that the demo model was trained on."""
+    top = garment.crop(ImageOps.invert(garment).point(lambda level: level > 5).getbbox())
+    top = ImageOps.contain(top, (round(_FILL * SIZE[0]), round(_FILL * SIZE[1])), Image.Resampling.LANCZOS)
+    frame = Image.new("RGB", SIZE, "white")
+    frame.paste(top, ((SIZE[0] - top.width) // 2, (SIZE[1] - top.height) // 2))
+    return frame
+
+
+def draw_parts(figure: int) -> Image.Image:
+    """The `Part` at each pixel of that figure in its own top, at a multiple of the drawing's size."""
+    greys = {part: (part.value, part.value, part.value) for part in Part}
+    top = Top(greys[Part.TOP], greys[Part.TOP], greys[Part.TOP], _top(figure).sleeve, [])
+    return _painted(_figure(figure)[0], greys, top).image.getchannel(0)
+
+
+def _figure(number: int) -> tuple[Pose, dict[Part, Colour]]:
+    chance = random.Random(f"figure {number}")
     between = chance.uniform
     pose = Pose(
         (between(43, 53), between(33, 40)),
@@ -103,28 +141,26 @@ def draw(figure: int, top: int | None = None) -> Drawing:
     )
     tone = chance.random()
     skin = (round(250 - 150 * tone), round(215 - 150 * tone), round(185 - 140 * tone))
-    hair, trousers = _colour(chance, (0.2, 0.8), (0.1, 0.6)), _colour(chance, (0.1, 0.7), (0.15, 0.7))
+    return pose, {
+        **dict.fromkeys((Part.FACE, Part.SKIN, Part.ARMS, Part.HANDS), skin),
+        Part.HAIR: _colour(chance, (0.2, 0.8), (0.1, 0.6)),
+        Part.BOTTOM: _colour(chance, (0.1, 0.7), (0.15, 0.7)),
+        Part.BACKGROUND: _colour(chance, (0, 0.12), (0.88, 1)),
+    }
 
-    person, mask = Sheet(pose, "RGB", _colour(chance, (0, 0.12), (0.88, 1))), Sheet(pose, "L", 0)
-    person.polygon([(-20, 58), (20, 58), (22, 110), (3, 110), (0, 80), (-3, 110), (-22, 110)], trousers)
-    person.polygon([(-5, -9), (5, -9), (9, 6), (-9, 6)], skin)
-    mask.polygon([(-12, -4), (12, -4), (26, 0), (25, 66), (-25, 66), (-26, 0)], 255)
+
+def _painted(pose: Pose, colours: dict[Part, Colour], top: Top) -> Sheet:
+    sheet = Sheet(pose, "RGB", colours[Part.BACKGROUND])
+    sheet.polygon([(-20, 58), (20, 58), (22, 110), (3, 110), (0, 80), (-3, 110), (-22, 110)], colours[Part.BOTTOM])
+    sheet.polygon([(-5, -9), (5, -9), (9, 6), (-9, 6)], colours[Part.SKIN])
     for shoulder, wrist in pose.along_arms(1):
-        person.limb(shoulder, wrist, 9, skin)
-        mask.limb(shoulder, wrist, _SLEEVE_WIDTH + 8, 255)
-    person.wear(clothes)
-    for sheet, flesh in ((person, skin), (mask, 0)):
-        for _, hand in pose.along_arms(1.07):
-            sheet.disc(hand, 5, flesh)
-    person.disc((0, -20), 12.5, hair)
-    person.disc((0, -16), 10.5, skin)
-    for eye in (-4, 4):
-        person.disc((eye, -17), 1.3, (40, 30, 30))
-    person.limb((-3, -11), (3, -11), 1.2, (150, 60, 60))
-
-    garment = Sheet(Pose((48, 29), 1.12, 0, (0.3, 0.3)), "RGB", (255, 255, 255))
-    garment.wear(clothes)
-    return Drawing(person.finished(), garment.finished(), mask.finished().point(lambda level: 255 * (level > 127)))
+        sheet.limb(shoulder, wrist, 9, colours[Part.ARMS])
+    sheet.wear(top)
+    for _, hand in pose.along_arms(1.07):
+        sheet.disc(hand, 5, colours[Part.HANDS])
+    sheet.disc((0, -20), 12.5, colours[Part.HAIR])
+    sheet.disc((0, -16), 10.5, colours[Part.FACE])
+    return sheet
 
 
 def _top(number: int) -> Top:

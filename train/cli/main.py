@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from recatvton_core.cli.runner import run_command
 
 from . import evaluation, training
+from . import parser as parser_training
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="recatvton-train", description="Train and evaluate Re-CatVTON.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (training, evaluation):
+    for module in (training, evaluation, parser_training):
         module.register(commands)
     try:
         return run_command(parser, arguments)

@@ -1,0 +1,100 @@
+"""Our own parser. It finds people's parts and garments by themselves, and says which of the two a photo shows."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from PIL import Image
+from safetensors.torch import load_file
+from torch import nn
+
+from ..checkpoints.tensorfile import TensorFile
+from ..errors import TryOnError
+from ..imaging.framing import resize
+from ..imaging.geometry import Box, extent, rescaled
+from ..imaging.masks import without_islands_under
+from ..speed.cpu import has_fast_bf16
+from .network import PATCH, Backbone, Head, normalised
+from .overview import overview_of
+from .parts import CLOTHES, SCENES, Part
+
+_TOKENS = 768  # in each look at a photo, whatever its aspect: as many as the head was trained on
+_SMALL = 0.5  # a subject that needs less than this share of the photo gets a second, closer look
+_CONTEXT = 0.1  # around the subject in that look, as a share of its longer side
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the parser saw in one photo."""
+
+    size: tuple[int, int]  # of the photo's overview
+    box: Box  # the part of the overview that holds the subject. The rest is background
+    chances: NDArray[np.float32]  # [parts, rows, columns] over the box, at a lower resolution
+    scenes: dict[str, float]  # the chance of each of `SCENES`
+
+    @property
+    def scene(self) -> str:
+        return max(self.scenes, key=self.scenes.__getitem__)
+
+    def chance_of(self, *parts: Part) -> NDArray[np.float32]:
+        return self.chances[list(parts)].sum(axis=0)
+
+    def placed(self, levels: NDArray[np.uint8], resample: Image.Resampling) -> Image.Image:
+        """A map of the box, as a map of the whole overview."""
+        whole = Image.new("L", self.size)
+        whole.paste(Image.fromarray(levels).resize(self.box.size, resample), self.box)
+        return whole
+
+    def parts(self) -> Image.Image:
+        """Each pixel's likeliest `Part`."""
+        chances = torch.from_numpy(self.chances)[None].contiguous(memory_format=torch.channels_last)
+        scale = min(6, max(self.box.size) / max(chances.shape[2:]))  # any finer, and the edges are no smoother
+        fine = F.interpolate(chances, scale_factor=max(scale, 1), mode="bilinear")[0].permute(1, 2, 0)
+        return self.placed(fine.numpy().argmax(axis=2).astype(np.uint8), Image.Resampling.NEAREST)
+
+
+class OwnParser(nn.Module):
+    def __init__(self, backbone: Path, head: Path) -> None:
+        super().__init__()
+        self.head = Head().eval().requires_grad_(False)
+        if TensorFile.open(head).shapes != {name: value.shape for name, value in self.head.state_dict().items()}:
+            raise TryOnError(f"{head} is neither a head from `recatvton-train parser` nor a SegFormer with its config.")
+        self.head.load_state_dict(load_file(head))
+        self.backbone = Backbone(backbone)
+
+    def parts(self, photo: Image.Image, name: str = "The photo") -> Image.Image:
+        survey = self.survey(photo)
+        if survey.scene in CLOTHES:
+            raise TryOnError(f"{name} shows a garment by itself, and no person. Are the person and garment swapped?")
+        return survey.parts() if survey.scene == "person" else Image.new("L", survey.size)
+
+    def survey(self, photo: Image.Image) -> Survey:
+        picture = overview_of(photo)
+        whole = self._look(picture, Box(0, 0, *picture.size))
+        subject = without_islands_under(whole.chances[Part.BACKGROUND] < 0.7, 0.02)
+        if not subject.any():
+            return whole
+        found = rescaled(extent(subject), (subject.shape[1], subject.shape[0]), picture.size)
+        box = _with_context(found).within(picture.size)
+        return self._look(picture, box) if math.prod(box.size) < _SMALL * math.prod(picture.size) else whole
+
+    @torch.no_grad()
+    def _look(self, picture: Image.Image, box: Box) -> Survey:
+        scale = math.sqrt(_TOKENS / math.prod(box.size))
+        columns, rows = (min(max(round(side * scale), 4), _TOKENS // 4) for side in box.size)
+        device = self.backbone.model.device
+        pixels = normalised([resize(picture, (PATCH * columns, PATCH * rows), box)]).to(device)
+        with torch.autocast("cpu", torch.bfloat16, enabled=device.type == "cpu" and has_fast_bf16()):
+            parts, scenes = (logits[0].float().softmax(dim=0).cpu() for logits in self.head(self.backbone(pixels)))
+        return Survey(picture.size, box, parts.numpy(), dict(zip(SCENES, scenes.tolist(), strict=True)))
+
+
+def _with_context(box: Box) -> Box:
+    """With a margin, and no narrower than half its height."""
+    margin = round(_CONTEXT * max(box.size))
+    sides = max(margin, (box.size[1] // 2 + margin - box.size[0]) // 2)
+    return Box(box.left - sides, box.top - margin, box.right + sides, box.bottom + margin)
