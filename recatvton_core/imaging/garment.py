@@ -1,69 +1,115 @@
-"""Present a garment as the training sets do: centred, nearly filling the frame, on a light ground."""
+"""Present a garment as the training sets do: centred, nearly filling the frame, on a light ground.
+
+Nothing here removes a pixel by its colour. Colour only tells where the empty margins of a product photo are.
+"""
 
 import math
 
 import numpy as np
-from PIL import Image
-from scipy import ndimage
+from PIL import Image, ImageChops
 
 from ..terms import Size
 from .colour import WHITE, flatten, profile_of, to_srgb
 from .framing import resize
 from .geometry import Box, extent, rescaled
-from .masks import Region, border, despeckle, islands, shrunk
+from .masks import Region, border, despeckle, shrunk
 
-_FILL = 0.92  # of the frame's width or height
-_LIGHT = 225  # a ground with no channel darker than this stays as it is
-_SHADE = 5  # levels by which a garment differs from a light ground; white cloth on white is that faint
-_COLOUR = 24  # the same for a coloured ground, whose lighting and JPEG noise vary more
+Colour = tuple[int, int, int]
+
+_FILL = 0.83  # of the frame's width or height, as in the training sets
+_LEAST_FILL, _OFF_CENTRE = 0.45, 0.12  # beyond either, a product photo's own framing is not kept
+_LIGHT = 225  # a ground with no channel darker than this is a catalogue's
+_SHADE = 4  # levels by which a garment differs from such a ground; white cloth on white is that faint
 
 
 def frame_garment(garment: Image.Image, size: Size, framing: str = "auto") -> Image.Image:
-    """`auto` trims and places it. `whole` stretches, as the benchmarks do."""
-    profile = profile_of(garment)
+    """`auto` keeps a product photo's own scale, unless its margins are far too wide. `whole` stretches."""
     flat = flatten(garment)
     if framing == "whole":
-        return to_srgb(resize(flat, size), profile)
-
-    ground, shape = _separate(flat)
-    if garment.mode == "RGBA":
-        opaque = despeckle(np.asarray(shrunk(garment.getchannel("A"), 512)) >= 128)
-        if _is_cut_out(opaque) and (shape is None or (opaque & ~shape).sum() > 0.02 * opaque.sum()):
-            ground, shape = WHITE, opaque  # white cloth, which only the alpha outlines
-    box = Box(0, 0, *flat.size)
-    if shape is not None:
-        if min(ground) < _LIGHT:
-            outline = Image.fromarray(shape.astype(np.uint8) * 255).resize(flat.size, Image.Resampling.BILINEAR)
-            flat, ground = Image.composite(flat, Image.new("RGB", flat.size, WHITE), outline), WHITE
+        return to_srgb(resize(flat, size), profile_of(garment))
+    ground, shape = _ground_and_shape(garment)
+    if shape is None or not shape.any():
+        placed = _placed(flat, Box(0, 0, *flat.size), 1, size, ground)
+    else:
         box = rescaled(extent(shape), (shape.shape[1], shape.shape[0]), flat.size)
-
-    scale = (1 if shape is None else _FILL) * min(size.width / box.size[0], size.height / box.size[1])
-    width, height = (max(1, round(side * scale)) for side in box.size)
-    placed = Image.new("RGB", size, WHITE if shape is None else ground)
-    placed.paste(resize(flat.crop(box), (width, height)), ((size.width - width) // 2, (size.height - height) // 2))
-    return to_srgb(placed, profile)
+        own = _own_frame(box, flat.size, size)
+        placed = _placed(flat, own, 1, size, ground) if own else _placed(flat, box, _FILL, size, ground)
+    return to_srgb(placed, profile_of(garment))
 
 
-def _is_cut_out(opaque: Region) -> bool:
-    """Rather than a whole product photo inside a transparent border."""
-    return bool(opaque.any()) and opaque.sum() < 0.97 * math.prod(extent(opaque).size)
+def is_product_photo(garment: Image.Image) -> bool:
+    """Whether it has a transparent ground, or a plain and light one."""
+    return _ground_and_shape(garment)[1] is not None
 
 
-def _separate(image: Image.Image) -> tuple[tuple[int, int, int], Region | None]:
-    """The ground's colour and the garment's shape, at low resolution. No shape if there is no plain ground."""
-    pixels = np.asarray(shrunk(image, 512), dtype=np.int16)
+def is_cut_out(garment: Image.Image) -> bool:
+    return _opaque_shape(garment) is not None
+
+
+def with_outline(photo: Image.Image, outline: Image.Image) -> Image.Image:
+    """The photo at its own size, transparent outside the outline, which may have any resolution."""
+    result = photo.convert("RGBA")
+    alpha = outline.resize(photo.size, Image.Resampling.BILINEAR)
+    result.putalpha(ImageChops.darker(alpha, result.getchannel("A")))
+    return result
+
+
+def as_product_photo(photo: Image.Image, outline: Image.Image) -> Image.Image:
+    """What lies inside the outline, on white, in a 3:4 frame at the photo's resolution."""
+    box = Box(*(outline.getbbox() or (0, 0, *outline.size)))
+    cloth = photo.crop(rescaled(box, outline.size, photo.size))
+    cloth = flatten(with_outline(cloth, outline.crop(box)))
+    height = max(cloth.height, cloth.width * 4 / 3) / _FILL
+    frame = Image.new("RGB", (round(height * 3 / 4), round(height)), WHITE)
+    frame.paste(cloth, ((frame.width - cloth.width) // 2, (frame.height - cloth.height) // 2))
+    frame.info["icc_profile"] = profile_of(photo)
+    return frame
+
+
+def _own_frame(garment: Box, photo: tuple[int, int], size: Size) -> Box | None:
+    """The photo, less any margins at its sides that the model's aspect has no room for. None if it is badly framed."""
+    width = round(photo[1] * size.width / size.height)
+    left = (photo[0] - width) // 2
+    frame = Box(left, 0, left + width, photo[1]).within(photo)
+    if not frame.left <= garment.left < garment.right <= frame.right:
+        frame = Box(0, 0, *photo)
+    fill = _scale_to_fit(frame, size) / _scale_to_fit(garment, size)
+    off_centre = max(abs((garment[axis] + garment[axis + 2]) / (2 * photo[axis]) - 0.5) for axis in (0, 1))
+    return frame if fill >= _LEAST_FILL and off_centre <= _OFF_CENTRE else None
+
+
+def _scale_to_fit(box: Box, size: Size) -> float:
+    return min(size.width / box.size[0], size.height / box.size[1])
+
+
+def _placed(photo: Image.Image, box: Box, fill: float, size: Size, ground: Colour) -> Image.Image:
+    """The box, centred and filling that share of the frame, with whatever the photo has around it."""
+    scale = fill * _scale_to_fit(box, size)
+    spare = [round((side / scale - length) / 2) for side, length in zip(size, box.size, strict=True)]
+    frame = Box(box.left - spare[0], box.top - spare[1], box.right + spare[0], box.bottom + spare[1])
+    seen = frame.within(photo.size)
+    target = rescaled(Box(*np.subtract(seen, frame[:2] * 2).tolist()), frame.size, size)
+    placed = Image.new("RGB", size, ground)
+    placed.paste(resize(photo.crop(seen), target.size), target)
+    return placed
+
+
+def _opaque_shape(garment: Image.Image) -> Region | None:
+    """None for an opaque photo, even one inside a transparent border."""
+    if garment.mode != "RGBA":
+        return None
+    opaque = despeckle(np.asarray(shrunk(garment.getchannel("A"), 512)) >= 128)
+    return opaque if opaque.any() and opaque.sum() < 0.97 * math.prod(extent(opaque).size) else None
+
+
+def _ground_and_shape(garment: Image.Image) -> tuple[Colour, Region | None]:
+    """The ground's colour, and at low resolution all that differs from it. No shape unless it is a product photo."""
+    if (opaque := _opaque_shape(garment)) is not None:
+        return WHITE, opaque
+    pixels = np.asarray(shrunk(flatten(garment), 512), dtype=np.int16)
     edge = border(pixels)
     red, green, blue = (int(level) for level in np.median(edge, axis=0))
     ground = (red, green, blue)
-    light = min(ground) >= _LIGHT
-    tolerance = _SHADE if light else _COLOUR
-    # On a coloured ground the garment must be clear of the edges: otherwise that colour may be its own.
-    if (np.abs(edge - ground).max(axis=1) <= tolerance).mean() < (0.6 if light else 0.97):
-        return ground, None
-    shape = despeckle(np.abs(pixels - np.array(ground, np.int16)).max(axis=2) > tolerance)
-    if not light:
-        shape = ndimage.binary_fill_holes(shape)
-        # Stripes of the ground's colour, or a print on cloth that fills the frame, leave no garment-sized piece.
-        if islands(shape)[1].max() < max(0.9 * shape.sum(), 0.03 * shape.size):
-            return ground, None
-    return ground, shape if shape.any() else None
+    if min(ground) < _LIGHT or (np.abs(edge - ground).max(axis=1) <= _SHADE).mean() < 0.6:
+        return WHITE, None
+    return ground, despeckle(np.abs(pixels - np.array(ground, np.int16)).max(axis=2) > _SHADE)

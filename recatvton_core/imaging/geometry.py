@@ -8,10 +8,12 @@ import numpy as np
 from ..terms import Size
 from .masks import Region
 
-# The window is this many times the mask's extent. Training photos show the head and hips around a top.
-_CONTEXT_WIDTH, _CONTEXT_HEIGHT = 1.5, 2.2
-_SNAP = 0.75  # a window this near the largest that fits becomes that one, so well-framed photos stay as shot
-_GRID = 64  # the mask's extent is rounded outwards to this many cells, so its resolution does not move the window
+# Training frames are about this many of the mask's widths taller than the mask, and this share of that is above it.
+_CONTEXT, _HEADROOM = 0.8, 0.6
+# A photo that gives at least this share of that scale stays as shot. One that the person runs out of is no distant
+# view, and needs less: in a full-length catalogue photo, a top is small.
+_AS_SHOT, _AS_SHOT_IF_FILLED, _NEAR_EDGE = 0.8, 0.58, 0.16
+_GRID = 128  # the mask's extent is rounded outwards to this many cells, so its resolution does not move the window
 
 
 class Box(NamedTuple):
@@ -42,21 +44,23 @@ def rescaled(box: Box, source: tuple[int, int], target: tuple[int, int]) -> Box:
 
 
 def window_around(region: Region, photo: tuple[int, int], size: Size) -> Box:
-    """A box at the model's aspect that holds the whole region. It overhangs the photo only if it must."""
+    """A box at the model's aspect that shows the region at the training scale. It may overhang the photo."""
     cells = rescaled(extent(region), (region.shape[1], region.shape[0]), (_GRID, _GRID))
     subject = rescaled(cells, (_GRID, _GRID), photo)
     aspect = size.width / size.height
     needed = max(subject.size[0] / aspect, subject.size[1])
-    wanted = max(subject.size[0] * _CONTEXT_WIDTH / aspect, subject.size[1] * _CONTEXT_HEIGHT)
+    wanted = min(subject.size[1] + _CONTEXT * subject.size[0], photo[1])
     fitting = min(photo[0] / aspect, photo[1])
-    height = max(needed, fitting if wanted > _SNAP * fitting else wanted)
-    width, height = max(round(height * aspect), subject.size[0]), round(height)
-    left = _place(subject.left + subject.right, width, photo[0])
-    top = _place(subject.top + subject.bottom, height, photo[1])
+    filled = min(subject.top, photo[1] - subject.bottom) < _NEAR_EDGE * fitting
+    as_shot = wanted >= (_AS_SHOT_IF_FILLED if filled else _AS_SHOT) * fitting
+    tall = max(needed, wanted, fitting if as_shot else 0)
+    width, height = max(round(tall * aspect), subject.size[0]), round(tall)
+    left = _slid((subject.left + subject.right - width) // 2, width, photo[0])
+    top = _slid(subject.top - round(_HEADROOM * (height - subject.size[1])), height, photo[1])
     return Box(left, top, left + width, top + height)
 
 
-def _place(twice_centre: int, length: int, available: int) -> int:
-    """Centred on the subject, then slid to show as much of the photo as it can."""
+def _slid(start: int, length: int, available: int) -> int:
+    """Moved just enough to show as much of the photo as it can."""
     spare = available - length
-    return min(max((twice_centre - length) // 2, min(spare, 0)), max(spare, 0))
+    return min(max(start, min(spare, 0)), max(spare, 0))

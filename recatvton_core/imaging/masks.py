@@ -97,6 +97,19 @@ def islands(region: Region) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     return labels, sizes
 
 
+def without_islands_under(region: Region, share: float) -> Region:
+    """Less the connected parts that are smaller than this share of the largest."""
+    labels, sizes = islands(region)
+    return (sizes >= max(share * sizes.max(), 1))[labels]
+
+
+def sampled(labels: Image.Image, side: int) -> Image.Image:
+    """No longer than `side`, with no value that was not there before."""
+    scale = min(1, side / max(labels.size))
+    width, height = (max(1, round(each * scale)) for each in labels.size)
+    return labels.resize((width, height), Image.Resampling.NEAREST)
+
+
 def shrunk(image: Image.Image, side: int) -> Image.Image:
     """Averaged down by a whole factor, until the longer side is under twice `side`."""
     return image.reduce(max(1, max(image.size) // side))

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ..imaging.masks import Region, islands
-from .schemes import Part
+from ..parsing.parts import Part
 from .shapes import thickness
 
 _SMALLEST = 0.002  # of the picture; less is a parser's noise
@@ -25,7 +25,7 @@ def find_people(parts: NDArray[np.uint8], rough: bool = False) -> list[Region]:
     columns = np.broadcast_to(np.arange(parts.shape[1]), parts.shape)
 
     # Each person is anchored by a face, or, turned away or cropped, by a body that stands under no other anchor.
-    anchors = _faces(parts == Part.FACE, bodies, gap)
+    anchors = _faces(np.isin(parts, (Part.FACE, Part.FACE_AND_NECK)), bodies, gap)
     for body in np.argsort(-areas)[: (areas >= _BYSTANDER * areas.max()).sum()]:
         span = columns[bodies == body]
         if not any(span.min() <= x <= span.max() for _, x in anchors):

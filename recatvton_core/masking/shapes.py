@@ -1,11 +1,14 @@
 """Geometry on regions."""
 
+from itertools import count
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
+from ..imaging.geometry import extent
 from ..imaging.masks import Region
 
 
@@ -40,18 +43,17 @@ def hull(region: Region) -> Region:
     return np.asarray(image) | region
 
 
-def swept_down(region: Region, distance: float) -> Region:
-    """Every pixel at most `distance` below the region, and the region."""
-    rows = np.arange(len(region))[:, None]
-    return rows - np.maximum.accumulate(np.where(region, rows, -np.inf), axis=0) <= distance
-
-
-def steps_from(start: tuple[int, int], region: Region) -> NDArray[np.int32]:
+def steps_from(start: tuple[int, int], region: Region) -> NDArray[np.float64]:
     """How far each pixel is from `start` without leaving the region: this follows a bent arm. 0 outside."""
-    steps, reached = np.zeros(region.shape, np.int32), np.zeros_like(region)
+    box = extent(region)
+    window = np.s_[box.top : box.bottom, box.left : box.right]
+    steps, reached = np.zeros(region.shape), np.zeros_like(region)
     reached[start] = True
-    while True:
-        ahead = ndimage.binary_dilation(reached, np.ones((3, 3), bool), mask=region)
-        if not (new := ahead & ~reached).any():
-            return steps
-        steps[new], reached = steps.max() + 1, ahead
+    # Steps to four and to eight neighbours take turns, which comes close to the true distance in any direction.
+    for step in count(1):
+        neighbours = ndimage.generate_binary_structure(2, 1 + step % 2)
+        new = ndimage.binary_dilation(reached[window], neighbours, mask=region[window]) & ~reached[window]
+        if step % 2 and not new.any():
+            break
+        steps[window][new], reached[window][new] = step, True
+    return steps

@@ -17,6 +17,7 @@ from support import pictures
 from support.pictures import gap, levels
 
 SIZE = Size(96, 128)
+HALF_BODY = (0.17, 0.23, 0.83, 0.82)  # the mask of a top in a head-to-thigh catalogue photo
 
 
 @st.composite
@@ -161,6 +162,28 @@ def test_masks_that_cannot_be_right(caplog):
     assert caplog.text.count("inverted") == 2
 
 
+@pytest.mark.parametrize("zoom", [2, 3, 5])
+def test_a_distant_person_is_framed_as_in_training(zoom):
+    scene = Image.new("L", (384 * zoom, 512 * zoom))
+    corner = (100 * (zoom - 1), 300 * (zoom - 1))
+    scene.paste(pictures.mask((384, 512), HALF_BODY), corner)
+    window = frame_person(pictures.photo(scene.size), scene, SIZE).window
+    assert 0.9 < 512 / window.size[1] < 1.1 and abs(window.top - corner[1]) < 40
+
+
+def test_a_tall_half_body_photo_keeps_its_head():
+    mask = pictures.mask((384, 512), HALF_BODY).crop((48, 0, 336, 512))
+    window = frame_person(pictures.photo(mask.size), mask, SIZE).window
+    assert window.top <= 10 and window.size[1] > 490
+
+
+@pytest.mark.parametrize(
+    "box", [HALF_BODY, (0.29, 0.03, 0.71, 0.46), (0.33, 0.35, 0.67, 0.88), (0.25, 0.03, 0.75, 0.9)]
+)
+def test_catalogue_photos_stay_as_shot(box):
+    assert frame_person(pictures.photo((768, 1024)), pictures.mask((768, 1024), box), SIZE).window == (0, 0, 768, 1024)
+
+
 def palette(image):
     image.quantize(8).save(buffer := io.BytesIO(), "PNG")
     return Image.open(buffer)
@@ -172,19 +195,28 @@ def palette(image):
         pictures.cutout(),
         pictures.cutout(hidden=(0, 255, 0)),
         palette(pictures.cutout(hidden=(0, 255, 0))),
-        ImageOps.expand(pictures.garment(), (300, 20, 50, 200), "white"),
-        pictures.garment(ground=(40, 120, 200)),
+        ImageOps.expand(pictures.garment(), (16, 0), "white"),
     ],
-    ids=["transparent", "junk-under-alpha", "palette", "margins", "coloured-ground"],
+    ids=["transparent", "junk-under-alpha", "palette", "square"],
 )
-def test_garments_as_users_save_them(garment):
-    assert gap(frame_garment(read_image(garment), SIZE), frame_garment(pictures.garment(), SIZE)).max() == 0
+def test_a_product_photo_keeps_its_own_scale(garment):
+    assert gap(frame_garment(read_image(garment), SIZE), pictures.garment()).max() == 0
 
 
-def test_cloth_that_fills_the_frame_is_not_taken_for_a_ground():
-    cloth = Image.new("RGB", SIZE, (20, 40, 160))
-    cloth.paste((255, 255, 0), (40, 50, 55, 65))
-    assert gap(frame_garment(cloth, SIZE), cloth).max() == 0
+@given(st.tuples(*[st.integers(0, 600)] * 4), st.sampled_from([255, 240]))
+def test_wide_margins_are_trimmed_and_no_cloth_with_them(margins, level):
+    garment = pictures.garment((192, 256), ground=(level,) * 3)
+    cloth = levels(frame_garment(ImageOps.expand(garment, margins, (level,) * 3), SIZE))[..., 1] < 128
+    rows, columns = np.nonzero(cloth)
+    assert np.ptp(columns) / 96 >= 0.44 and abs(np.ptp(columns) - np.ptp(rows) * 0.857) < 3
+    if sum(margins[::2]) > 250 < sum(margins[1::2]) - 100:
+        assert abs((np.ptp(columns) + 1) / 96 - 0.83) < 0.03
+
+
+def test_no_colour_is_keyed_away():
+    for garment in (pictures.garment(colour=(226, 226, 226), ground=(216,) * 3), Image.new("RGB", SIZE, "navy")):
+        garment.paste((255, 255, 0), (40, 50, 55, 65))
+        assert gap(frame_garment(garment, SIZE), garment).max() == 0
 
 
 def test_white_sleeves_of_a_cut_out_are_kept():

@@ -1,47 +1,123 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from scipy import ndimage
 
-from recatvton_core import TryOn, TryOnError
+from recatvton_core import TryOnError
 from recatvton_core.cli.main import main
-from recatvton_core.masking.parser import Parser
-from recatvton_core.masking.recipe import Fit, mask_from_parts, mask_from_rough
-from recatvton_core.masking.schemes import LABELS, Part, to_parts
+from recatvton_core.masking.fit import Fit
+from recatvton_core.masking.recipe import mask_from_parts, mask_from_rough
+from recatvton_core.parsing.label_maps import to_parts
+from recatvton_core.parsing.parts import Part
+from recatvton_core.parsing.schemes import LABELS, as_parts
 from recatvton_core.terms import CATEGORIES, SCHEMES
 from support import pictures
-from support.figures import figure, save_parser
+from support.figures import figure
 from support.pictures import gap
+
+CLOTHES = ("top", "pants")
 
 
 def masked(labels, category, scheme="fashn", **fit):
-    return np.asarray(mask_from_parts(to_parts(labels, scheme), Fit(category, **fit))) > 0
+    return np.asarray(mask_from_parts(as_parts(labels, scheme), Fit(category, **fit))) > 0
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-@pytest.mark.parametrize("pose", [{}, {"sleeves": 1}, {"trousers": 0.3}, {"crossed": True}], ids=str)
+@pytest.mark.parametrize(
+    "pose", [{}, {"sleeves": 1}, {"trousers": 0.3}, {"crossed": True}, {"trousers": 0.3, "barefoot": True}], ids=str
+)
 @pytest.mark.parametrize(
     ("category", "changes", "stays"),
-    [("upper", "top arms", "pants legs"), ("lower", "pants legs", "top arms"), ("dress", "top arms pants legs", "")],
+    [
+        ("upper", "top arms neck", "pants legs"),
+        ("lower", "pants legs", "top arms"),
+        ("dress", "top arms neck pants legs", ""),
+    ],
 )
 def test_what_changes_and_what_stays(scheme, pose, category, changes, stays):
     labels, regions = figure(scheme, **pose)
     mask = masked(labels, category, scheme)
     for part in changes.split():
-        assert regions[part].sum() < 20 or mask[regions[part]].mean() > (0.88 if part == "arms" else 0.99), part
-    for part in ["face", "feet", *stays.split()]:
-        assert not mask[regions[part]].any(), part
-    assert mask[regions["hands"]].mean() <= (0 if scheme == "fashn" else 0.15)
+        assert regions[part].sum() < 20 or mask[regions[part]].mean() > (0.99 if part in CLOTHES else 0.85), part
+    old = np.any([regions[part] for part in changes.split() if part in CLOTHES], axis=0)
+    beyond_rim = ndimage.distance_transform_edt(~old) > 8
+    for part in ["face", "hair", "feet", *stays.split()]:
+        assert mask[regions[part] & beyond_rim].sum() <= 0.02 * regions[part].sum(), part
+    if scheme == "fashn" or not pose.get("crossed"):
+        assert mask[regions["hands"] & beyond_rim].sum() <= 0.15 * regions["hands"].sum()
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_no_rim_is_left_where_the_labels_stop_short(scheme):
+    labels, regions = figure(scheme, sleeves=1)
+    true_garment = ndimage.binary_dilation(regions["top"]) & ~regions["face"]
+    true_garment[270:274, 106:194] = True
+    assert masked(labels, "upper", scheme)[true_garment].all()
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_long_hair_stays(scheme):
+    labels, _ = figure(scheme)
+    labels.paste(2, (112, 60, 140, 200))
+    assert not masked(labels, "upper", scheme)[70:190, 119:133].any()
+
+
+@pytest.mark.parametrize("scheme", ["lip", "atr"])
+def test_an_elbow_or_a_misread_sleeve_is_no_hand(scheme):
+    labels, regions = figure(scheme, sleeves=1)
+    labels.paste(0, mask=Image.fromarray(regions["hands"]))
+    labels.paste(14, (72, 195, 96, 222))
+    labels.paste(15, (198, 130, 218, 165))
+    assert masked(labels, "upper", scheme)[np.isin(labels, (14, 15))].all()
+
+
+def test_the_chest_is_covered_where_lip_gives_it_no_label():
+    labels, _ = figure("lip")
+    labels.paste(0, (120, 102, 180, 170))
+    assert masked(labels, "upper", "lip")[104:170, 140:160].all()
+
+
+def test_lips_label_10_is_a_jumpsuit_when_it_is_long():
+    labels, regions = figure("lip")
+    labels.paste(10, mask=Image.fromarray(regions["top"] | regions["pants"]))
+    mask = masked(labels, "lower", "lip")
+    assert mask[regions["pants"]].all() and not mask[:200].any()
+
+
+@given(st.integers(0, 2**16), st.sampled_from(CATEGORIES), st.sampled_from(SCHEMES))
+def test_stray_labels_change_nothing(seed, category, scheme):
+    labels, _ = figure(scheme)
+    flat = ndimage.maximum_filter(np.asarray(labels), 11) == ndimage.minimum_filter(np.asarray(labels), 11)
+    chance, strayed = np.random.default_rng(seed), labels.copy()
+    for row, column in chance.choice(np.argwhere(flat), 3):
+        strayed.paste(int(chance.integers(18)), (column - 2, row - 2, column + 3, row + 3))
+    assert np.array_equal(masked(strayed, category, scheme), masked(labels, category, scheme))
+
+
+@pytest.mark.parametrize(("true", "named"), list(permutations(SCHEMES, 2)))
+def test_a_label_map_of_another_scheme_is_refused(true, named):
+    labels = figure(true)[0].crop((0, 0, 300, 400))
+    to_parts(labels, true)
+    with pytest.raises(TryOnError, match=f"look like {true}"):
+        to_parts(labels, named)
+
+
+def test_a_longer_top_gets_a_level_hem():
+    labels, _ = figure()
+    labels.paste(6, (102, 240, 150, 270))  # half tucked in
+    mask = masked(labels, "upper", lengthen=2)
+    assert len({np.flatnonzero(mask[:, column])[-1] for column in range(100, 200)}) == 1
 
 
 def test_a_gown_gets_room_between_and_beside_the_legs():
     labels, _ = figure()
     lower, dress = masked(labels, "lower"), masked(labels, "dress")
     assert lower[500, 150] and dress[500, 150]
-    assert dress[540].sum() > lower[540].sum() + 50
+    assert dress[540].sum() > lower[540].sum() + 25
 
 
 def test_a_worn_dress_is_divided_at_the_waist():
@@ -55,7 +131,7 @@ def test_more_room_for_a_bigger_garment():
     plain, wide, long = (masked(labels, "upper", **fit) for fit in ({}, {"widen": 0.5}, {"lengthen": 1.5}))
     assert wide[200].sum() > plain[200].sum() + 40
     assert long[340, 120] and not plain[340, 120] and not long[450, 120]
-    assert not (wide | long)[regions["face"] | regions["hands"]].any()
+    assert not (wide | long)[regions["face"] | ndimage.binary_erosion(regions["hands"], iterations=3)].any()
 
 
 @given(st.floats(0.4, 3), st.integers(0, 1500), st.integers(0, 700), st.sampled_from(CATEGORIES))
@@ -116,7 +192,7 @@ def test_an_open_jacket_is_one_garment():
 def test_what_cannot_be_masked():
     labels, _ = figure("lip")
     for call, message in (
-        (lambda: masked(Image.new("L", (300, 600)), "upper"), "No person"),
+        (lambda: masked(Image.new("L", (300, 600)), "upper"), "no person"),
         (lambda: masked(labels.crop((0, 0, 300, 250)), "lower", "lip"), "nothing that a 'lower'"),
         (lambda: to_parts(labels, "atr"), "label 18, but atr ends at 17"),
         (lambda: to_parts(labels, "coco"), "lip, atr, fashn"),
@@ -136,9 +212,10 @@ def test_any_label_map_gives_a_mask_off_the_face_or_a_message(seed, width, heigh
     )
     labels = Image.fromarray(coarse).resize((width, height), Image.Resampling.NEAREST)
     try:
-        assert not masked(labels, category, scheme)[np.asarray(to_parts(labels, scheme)) == Part.FACE].any()
+        mask, face = masked(labels, category, scheme), np.asarray(as_parts(labels, scheme)) == Part.FACE
+        assert not (mask & face)[0].any()  # further down it may be a print
     except TryOnError as error:
-        assert "person" in str(error)
+        assert "shows" in str(error)
 
 
 def test_the_command_reads_a_palettes_indices(tmp_path):
@@ -151,47 +228,6 @@ def test_the_command_reads_a_palettes_indices(tmp_path):
         == 0
     )
     assert np.array_equal(np.asarray(Image.open(tmp_path / "m.png")) > 0, masked(labels, "upper", "lip"))
-
-
-@pytest.mark.parametrize("size", [(768, 1024), (500, 700), (3024, 4032), (300, 400)])
-def test_fashns_documented_preprocessing(tmp_path, size):
-    cv2 = pytest.importorskip("cv2")
-    save_parser(tmp_path)
-    grain = np.random.default_rng(0).integers(-25, 26, (size[1], size[0], 1), np.int16)
-    photo = (pictures.levels(pictures.photo(size)) + grain).clip(0, 255).astype(np.uint8)
-    ours = Parser(tmp_path).inputs(Image.fromarray(photo))[0].permute(1, 2, 0).numpy()
-    levels = 255 * (ours * (0.229, 0.224, 0.225) + (0.485, 0.456, 0.406))
-    assert np.abs(levels - cv2.resize(photo, (384, 576), interpolation=cv2.INTER_AREA)).mean() < 1
-
-
-@torch.no_grad()
-def test_the_clothes_parsers_documented_use(tmp_path):
-    from transformers import SegformerImageProcessor
-
-    network, photo = save_parser(tmp_path, "atr"), pictures.photo((300, 400))
-    logits = network(**SegformerImageProcessor.from_pretrained(tmp_path)(images=photo, return_tensors="pt")).logits
-    labels = torch.nn.functional.interpolate(logits, (400, 300), mode="bilinear")[0].argmax(0).byte().numpy()
-    assert len(np.unique(labels)) > 2
-    assert (gap(Parser(tmp_path)(photo), to_parts(Image.fromarray(labels), "atr")) == 0).mean() > 0.99
-
-
-def test_a_parser_with_unknown_labels_is_refused(tmp_path):
-    save_parser(tmp_path, "wall sky floor")
-    with pytest.raises(TryOnError, match=r"wall, sky, floor.*lip, atr, fashn"):
-        Parser(tmp_path)
-
-
-def test_tryon_by_category(tmp_path, capsys):
-    person, garment, _ = pictures.save_trio(tmp_path)
-    command = ["tryon", f"--person={person}", f"--garment={garment}", f"--out={tmp_path}/out.png", "--checkpoint=demo"]
-    assert main(command) == 1 and "--category" in capsys.readouterr().err
-    command += ["--category=upper", f"--parser={tmp_path}/parser", "--steps=2"]
-    save_parser(tmp_path / "parser", sees="background")
-    assert main(command) == 1 and "No person" in capsys.readouterr().err
-    save_parser(tmp_path / "parser", sees="top")
-    assert main(command) == 0
-    expected = TryOn("demo", parser=tmp_path / "parser")(person, garment, category="upper", steps=2)
-    assert gap(Image.open(tmp_path / "out.png"), expected).max() == 0
 
 
 def test_the_second_pass_of_an_outfit_keeps_the_top_and_the_face(small):

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
-from recatvton_core.masking.schemes import LABELS
+from recatvton_core.parsing.schemes import LABELS
 
 NUMBERS = {  # written out from each data set's documentation
     "lip": {
@@ -48,7 +48,7 @@ NUMBERS = {  # written out from each data set's documentation
 }
 
 
-def figure(scheme="fashn", sleeves=0.3, trousers=1.0, dress=False, crossed=False):
+def figure(scheme="fashn", sleeves=0.3, trousers=1.0, dress=False, crossed=False, barefoot=False):
     """A 300x600 label map, and each part's region."""
     kinds = Image.new("L", (300, 600))
     pen, names = ImageDraw.Draw(kinds), [("background", 0)]
@@ -62,7 +62,7 @@ def figure(scheme="fashn", sleeves=0.3, trousers=1.0, dress=False, crossed=False
     pen.ellipse((125, 38, 175, 100), kind("face"))
     for x in (106, 156):
         pen.rectangle((x, 290, x + 38, 550), kind("legs"))
-        pen.rectangle((x, 551, x + 38, 580), kind("feet"))
+        pen.rectangle((x, 551, x + 38, 580), kind("bare feet" if barefoot else "feet"))
         if not dress:
             pen.rectangle((x, 270, x + 38, 270 + 280 * trousers), kind("pants"))
     pen.rectangle((106, 270, 194, 320), kind("pants"))
@@ -75,9 +75,11 @@ def figure(scheme="fashn", sleeves=0.3, trousers=1.0, dress=False, crossed=False
         cuff = [shoulder, elbow, wrist] if sleeves == 1 else [shoulder, shoulder + 2 * sleeves * (elbow - shoulder)]
         pen.line([tuple(point) for point in cuff], kind("dress" if dress else "top"), 26, "curve")
         pen.line([tuple(wrist), tuple(tip)], kind("hands", side), 20)
-    table = [np.broadcast_to(NUMBERS[scheme].get(name, 0), 2)[side] for name, side in names]
+    numbers = NUMBERS[scheme] | {"bare feet": NUMBERS[scheme]["feet" if scheme == "fashn" else "legs"]}
+    table = [np.broadcast_to(numbers.get(name, 0), 2)[side] for name, side in names]
     regions = {
-        part: np.isin(kinds, [i for i, (name, _) in enumerate(names) if name == part]) for part in NUMBERS[scheme]
+        part: np.isin(kinds, [i for i, (name, _) in enumerate(names) if name.endswith(part)])
+        for part in NUMBERS[scheme]
     }
     return kinds.point([int(number) for number in table] + [0] * (256 - len(table))), regions
 
@@ -104,23 +106,3 @@ def save_parser(folder, scheme="fashn", sees=None, spread=0.3):
         settings = {"feature_extractor_type": "SegformerFeatureExtractor", "size": 512, "resample": 2}
         (folder / "preprocessor_config.json").write_text(json.dumps(settings))
     return network
-
-
-def save_fitted_parser(folder):
-    """A SegFormer fitted for a moment to the face, top and trousers of the templates' drawing."""
-    from recatvton_core.demo.drawing import example
-    from recatvton_core.masking.parser import Parser
-
-    network, (person, _, mask) = save_parser(folder, spread=0.02), example(1)
-    target = torch.zeros(1, 128, 96, dtype=torch.long)
-    drawn = torch.from_numpy(np.abs(np.array(person, np.int16) - person.getpixel((0, 0))).sum(2) > 30)
-    target[0, :34][drawn[:34]], target[0, 100:][drawn[100:]] = NUMBERS["fashn"]["face"], NUMBERS["fashn"]["pants"]
-    target[0, drawn & torch.from_numpy(np.array(mask) > 0)] = NUMBERS["fashn"]["top"]
-    pixels = Parser(folder).inputs(person)
-    network.decode_head.batch_norm.train().momentum = 1.0
-    optimizer = torch.optim.Adam(network.parameters(), 0.01)
-    for _ in range(90):
-        optimizer.zero_grad()
-        network(pixels, labels=target).loss.backward()
-        optimizer.step()
-    network.save_pretrained(folder)

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 from PIL import Image, ImageDraw
+from scipy import ndimage
 
 
 def photo(size=(96, 128), seed=0):
@@ -31,6 +32,18 @@ def cutout(size=(96, 128), colour=(200, 30, 60), hidden=(0, 0, 0)):
 
 def garment(size=(96, 128), colour=(200, 30, 60), ground="white"):
     return Image.alpha_composite(Image.new("RGBA", size, ground), cutout(size, colour)).convert("RGB")
+
+
+def on_floor(product, size=(480, 640)):
+    """A product photo's garment, small and off centre on boards, and where it lies."""
+    boards = np.random.default_rng(0).normal(0, 6, (size[1], size[0], 1)) + np.array([150, 110, 70])
+    boards[:, ::60] -= 50
+    floor, where = Image.fromarray(boards.astype(np.uint8)), Image.new("L", size)
+    product = product.resize((size[0] * 3 // 4, size[1] * 3 // 4), Image.Resampling.LANCZOS)
+    cloth = Image.fromarray(ndimage.binary_fill_holes(np.asarray(product).min(axis=2) < 215))
+    floor.paste(product, (30, 100), cloth)
+    where.paste(255, (30, 100), cloth)
+    return floor, np.asarray(where) > 0
 
 
 def levels(image):

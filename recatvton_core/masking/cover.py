@@ -1,0 +1,110 @@
+"""Which pixels of one person a mask covers.
+
+A mask must hide the old garment's outline and leave room for any new one, so it is loose: the clothes and the skin
+that they might cover, with a margin, less whatever has to stay. No label is exact, so it also reaches a little way
+into whatever touches the old garment.
+"""
+
+import numpy as np
+
+from ..errors import TryOnError
+from ..imaging.geometry import extent
+from ..imaging.masks import Region, islands
+from ..parsing.parts import Part
+from .body import Body
+from .fit import Fit
+from .shapes import distance_to, grown_and_closed, hull
+
+# In the body's units.
+_MARGIN, _LEG_MARGIN = 0.3, 0.2  # around the upper body, and around the legs
+_INLET = 0.5  # half the width of the gaps that are closed
+_FLARE, _LEG = 0.3, 4.5  # a dress's extra margin at the floor, and how far below the waist that is
+_OVERLAP = 0.09  # into the other garment
+_INTO_HAIR, _RIM = 0.06, 0.025  # into hair, and into hands, feet and things carried
+_CHEST = 1.0  # below the shoulders; no lower garment ends above it
+REACH = _MARGIN + _FLARE + _INLET  # how far from the person anything here looks
+
+
+def cover(body: Body, fit: Fit, name: str) -> Region:
+    top, bottom = _worn(body)
+    upper, lower = top | body(Part.SKIN, Part.ARMS), bottom | body(Part.LEGS)
+    old, wanted, other_half = {
+        "upper": (top, upper, lower),
+        "lower": (bottom, lower, upper),
+        "dress": (top | bottom, upper | lower, np.zeros_like(top)),
+    }[fit.category]
+    if wanted.sum() < 0.03 * np.count_nonzero(body.parts):
+        raise TryOnError(f"{name} shows nothing that a '{fit.category}' garment would cover. Choose another category.")
+
+    from_old = distance_to(old) / body.unit
+    loose = np.zeros_like(wanted)
+    if fit.category != "lower":
+        loose |= grown_and_closed(upper | _neck(body), (_MARGIN + fit.widen) * body.unit, _INLET * body.unit)
+    if fit.category != "upper" and lower.any():
+        loose |= _around_legs(body, lower, (_LEG_MARGIN + fit.widen) * body.unit, flared=fit.category == "dress")
+    if fit.category == "dress":  # a bare midriff has no label in some schemes
+        loose |= hull(old)
+    loose &= ~other_half | (from_old <= _OVERLAP)
+    if fit.lengthen:
+        loose |= _lengthened(body, loose, old if old.any() else wanted, fit.lengthen * body.unit)
+
+    stays = body(Part.FACE) | body(Part.HAIR) & (from_old > _INTO_HAIR)
+    stays |= body(Part.HANDS, Part.FEET, Part.CARRIED) & (from_old > _RIM)
+    return loose & ~stays | old
+
+
+def cover_outline(body: Body, fit: Fit, name: str) -> Region:
+    """From a garment's outline alone. The face and hands are unknown, so it grows mostly sideways."""
+    garment, slack = extent(body.parts > 0), 0.06 * body.unit
+    bottom = garment.bottom + slack + fit.lengthen * body.unit
+    return cover(body, fit, name) & (body.rows >= garment.top - slack) & (body.rows < bottom)
+
+
+def _worn(body: Body) -> tuple[Region, Region]:
+    """The upper and the lower garment. A dress is both, unless it is worn over trousers."""
+    top, bottom, dress = body(Part.TOP), body(Part.BOTTOM), body(Part.DRESS)
+    top |= _printed(body, top | dress)
+    if top.any() or dress.any():
+        pieces, _ = islands(bottom)
+        misread = bottom & ~np.isin(pieces, pieces[round(body.shoulders + _CHEST * body.unit) :])
+        top, bottom = top | misread, bottom & ~misread
+    if bottom.sum() > 0.1 * dress.sum():
+        return top | dress, bottom
+    return top | dress & (body.rows < body.waist), bottom | dress & (body.rows >= body.waist)
+
+
+def _printed(body: Body, clothes: Region) -> Region:
+    """Faces and hair that touch nothing but the clothes, and lie below the shoulders."""
+    heads = body(Part.FACE, Part.HAIR)
+    pieces, _ = islands(~clothes)
+    real = np.concatenate([pieces[~heads], pieces[: body.shoulders + 1].ravel()])
+    return heads & ~np.isin(pieces, real, kind="table")
+
+
+def _neck(body: Body) -> Region:
+    """From the chin down to the chest. Standard `lip` gives that no label."""
+    face = body(Part.FACE) & (body.rows < body.shoulders + 0.3 * body.unit)
+    if not face.any():
+        return face
+    box, neck = extent(face), np.zeros_like(face)
+    inset = box.size[0] // 4
+    neck[box.bottom - 1 : round(body.shoulders + 0.5 * body.unit), box.left + inset : box.right - inset] = True
+    return neck
+
+
+def _around_legs(body: Body, lower: Region, margin: float, flared: bool) -> Region:
+    legs = extent(lower)
+    flare = np.clip((body.rows - legs.top) / _LEG, 0, body.unit) * _FLARE if flared else 0
+    return (distance_to(hull(lower)) <= margin + flare) & (body.rows < legs.bottom + margin)
+
+
+def _lengthened(body: Body, loose: Region, garment: Region, length: float) -> Region:
+    """Straight down from the garment's lower half, to a level hem."""
+    box = extent(garment)
+    middle = np.s_[box.left + box.size[0] // 3 : box.right - box.size[0] // 3]
+    hem = extent(garment[:, middle]).bottom if garment[:, middle].any() else box.bottom  # sleeves may hang lower
+    lower_half = loose & (body.rows >= (box.top + hem) // 2) & (body.rows < hem)
+    sides = extent(lower_half | garment & (body.rows == hem - 1))
+    between = (np.arange(loose.shape[1]) >= sides.left) & (np.arange(loose.shape[1]) < sides.right)
+    begun = np.maximum.accumulate(lower_half, axis=0) | (body.rows >= hem)
+    return begun & between & (body.rows < hem + length)
