@@ -7,12 +7,13 @@ from .errors import TryOnError
 
 if TYPE_CHECKING:
     from .imaging.files import save_image
+    from .standalone.finder import Finder
     from .standalone.pipeline import TryOn
 
-__all__ = ["TryOn", "TryOnError", "save_image"]
+__all__ = ["Finder", "TryOn", "TryOnError", "save_image"]
 __version__ = "0.2.0"
 
-_LAZY = {"TryOn": ".standalone.pipeline", "save_image": ".imaging.files"}
+_LAZY = {"Finder": ".standalone.finder", "TryOn": ".standalone.pipeline", "save_image": ".imaging.files"}
 
 
 def __getattr__(name: str) -> Any:

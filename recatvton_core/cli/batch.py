@@ -5,10 +5,11 @@ import signal
 import threading
 from pathlib import Path
 
-from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, licence_summary
+from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, OWN_PARSER, PARSER_LICENCES, licence_summary
 from ..errors import TryOnError, counted
 from ..method.presets import PRESETS, resolve_sampling
 from ..terms import CATEGORIES, FRAMINGS, Size
+from .options import add_cut_out
 from .runner import Commands, add_command
 
 
@@ -21,7 +22,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--server", nargs="+", action="extend", metavar="URL", help="default: 127.0.0.1:8188")
     parser.add_argument("--dry-run", action="store_true", help="check every row, and contact no server")
     parser.add_argument("--format", choices=("png", "jpeg", "jpg", "webp"), default="png")
-    parser.add_argument("--category", choices=CATEGORIES, help="for rows with no mask and no category")
+    parser.add_argument("--category", choices=CATEGORIES, help="for rows with none (default: told from each garment)")
 
     folders = parser.add_argument_group("instead of a sheet: every person in every garment")
     folders.add_argument("--people", type=Path, metavar="DIR")
@@ -41,6 +42,8 @@ def register(commands: Commands) -> None:
     workflow.add_argument("--steps", type=int)
     workflow.add_argument("--size", metavar="WIDTHxHEIGHT")
     workflow.add_argument("--framing", choices=FRAMINGS)
+    workflow.add_argument("--parser", metavar="NAME", help=f"default: {OWN_PARSER}. Licences: {PARSER_LICENCES}")
+    add_cut_out(workflow)
     workflow.add_argument(
         "--compile", action="store_true", default=None, help="if the servers have NVIDIA GPUs and Triton"
     )
@@ -72,6 +75,9 @@ def batch(options: argparse.Namespace) -> int:
     workflow.override("ReCatLoader", checkpoint=options.checkpoint, compile=options.compile)
     workflow.override("ReCatSampler", preset=options.preset, steps=options.steps)
     workflow.override("GarmentConcatEncode", width=width, height=height, framing=options.framing)
+    workflow.override("ReCatMask", parser=options.parser)
+    if not options.cut_out:
+        workflow.keep_garments_whole()
 
     suffix = "." + options.format.replace("jpeg", "jpg")
     if options.sheet and not (options.people or options.garments or options.masks):

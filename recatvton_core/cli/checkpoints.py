@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from ..checkpoints.catalogue import BASE, DEFAULT_CHECKPOINT, RELEASES, VAE, licence_summary
+from ..checkpoints.catalogue import BACKBONE, BASE, DEFAULT_CHECKPOINT, RELEASES, VAE, licence_summary
 from ..checkpoints.store import Store
 from ..errors import TryOnError, require_choice
 from ..method.recipe import RECIPES
@@ -49,7 +49,7 @@ def download(options: argparse.Namespace) -> None:
     for name in names:
         require_choice("download", name, RELEASES)
     recipes = {card.recipe for name in names if (card := RELEASES[name].card)}
-    for name in dict.fromkeys([*names, *[BASE] * ("catvton" in recipes), *[VAE] * bool(recipes)]):
+    for name in dict.fromkeys([*names, *[BASE] * ("catvton" in recipes), *[VAE, BACKBONE] * bool(recipes)]):
         print(f"{name} ({RELEASES[name].licence}): {store.fetch(RELEASES[name])}")
 
 

@@ -5,14 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..checkpoints.catalogue import BASE, DEFAULT_CHECKPOINT, PARSER_LICENCE, PARSERS, VAE, licence_summary
+from ..checkpoints.catalogue import BASE, DEFAULT_CHECKPOINT, OWN_PARSER, PARSER_LICENCES, VAE, licence_summary
 from ..errors import TryOnError
 from ..method.presets import DEFAULT_PRESET, PRESETS, SAMPLERS
 from ..terms import FRAMINGS, PRECISIONS
 
 if TYPE_CHECKING:
-    from PIL import Image
-
     from ..standalone.pipeline import TryOn
 
 
@@ -52,9 +50,9 @@ def add_framing(parser: argparse.ArgumentParser, default: str | None = "auto") -
 def add_parser(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--parser",
-        default=PARSERS[0],
+        default=OWN_PARSER,
         metavar="NAME|PATH",
-        help=f"{' (default) or '.join(PARSERS)}. Licence: {PARSER_LICENCE}",
+        help=f"default: {OWN_PARSER}. Licences: {PARSER_LICENCES}",
     )
 
 
@@ -66,13 +64,10 @@ def add_masking(parser: argparse.ArgumentParser) -> None:
     add_parser(parser)
 
 
-def parsed_mask(options: argparse.Namespace, photo: "Image.Image") -> "Image.Image":
-    from ..masking.parser import Parser
-    from ..masking.recipe import Fit
-    from ..standalone.devices import pick_device
-
-    fit = Fit(options.category, options.widen, options.lengthen, options.who)
-    return Parser(options.parser).to(pick_device(options.device)).mask(photo, fit)
+def add_cut_out(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument(
+        "--no-cut-out", dest="cut_out", action="store_false", help="show the model the garment's whole photo"
+    )
 
 
 def add_sampling(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,9 @@
 import argparse
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..errors import TryOnError
+from ..errors import TryOnError, log
 from ..method.presets import PRESETS, require_seed, resolve_sampling
 from ..terms import CATEGORIES, Size
 from . import options as shared
@@ -19,18 +19,22 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "tryon", tryon)
     add_pictures(parser)
     parser.add_argument("--no-paste-back", dest="paste_back", action="store_false", help="save the model's own picture")
+    parser.add_argument(
+        "--save-inputs", type=Path, metavar="DIR", help="also save the three pictures that the model gets"
+    )
     shared.add_sampling(parser)
     add_pictures(add_command(commands, "compare", compare))
 
 
 def add_pictures(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--person", type=Path, required=True, help="a photo, at any size")
-    parser.add_argument("--garment", type=Path, required=True, help="the garment, flat or on a ghost mannequin")
-    parser.add_argument("--mask", type=Path, help="white where the clothes change")
-    parser.add_argument("--category", choices=CATEGORIES, help="the garment's kind; with no --mask, one is made for it")
+    parser.add_argument("--garment", type=Path, required=True, help="a photo of it: flat, hung or worn")
+    parser.add_argument("--mask", type=Path, help="white where the clothes change (default: found in the photo)")
+    parser.add_argument("--category", choices=CATEGORIES, help="the garment's kind (default: told from its photo)")
     parser.add_argument("--out", type=Path, required=True, help="a .png, .jpg or .webp file")
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
     shared.add_framing(parser)
+    shared.add_cut_out(parser)
     shared.add_masking(parser)
     shared.add_model(parser)
 
@@ -40,14 +44,14 @@ def tryon(options: argparse.Namespace) -> None:
     from ..imaging.files import save_image
 
     resolve_sampling(**shared.sampling_options(options))
-    person, garment, mask = read_pictures(options)
-    result = shared.load_model(options)(
-        person,
-        garment,
-        mask,
-        **shared.sampling_options(options),
-        **{name: getattr(options, name) for name in ("category", "size", "framing", "seed", "paste_back")},
-    )
+    saved = _input_paths(options)
+    pictures, settings = read_pictures(options)
+    model = shared.load_model(options)
+    if saved:
+        for name, picture in model.inputs(*pictures, **settings)._asdict().items():
+            save_image(picture, saved[name])
+    sampling = shared.sampling_options(options)
+    result = model(*pictures, **settings, **sampling, seed=options.seed, paste_back=options.paste_back)
     save_image(result, options.out)
     print(options.out)
 
@@ -57,9 +61,9 @@ def compare(options: argparse.Namespace) -> None:
     from ..imaging.contact import contact_sheet
     from ..imaging.files import save_image
 
-    pictures = read_pictures(options)
+    pictures, settings = read_pictures(options)
     model = shared.load_model(options)
-    settings = {name: getattr(options, name) for name in ("category", "size", "framing", "seed")}
+    settings["seed"] = options.seed
     if model.device.type != "cpu":  # keep a GPU's first-run costs out of the first preset's time
         model(*pictures, **settings, preset="turbo", progress=False)
     results, captions = list(pictures[:2]), ["person", "garment"]
@@ -72,20 +76,43 @@ def compare(options: argparse.Namespace) -> None:
     print(options.out)
 
 
-def read_pictures(options: argparse.Namespace) -> tuple["Image.Image", "Image.Image", "Image.Image"]:
-    """Find every mistake that needs no model before gigabytes are downloaded or loaded."""
-    from ..imaging.files import describe, read_image, require_writable
-    from ..imaging.masks import checked
+def read_pictures(
+    options: argparse.Namespace,
+) -> tuple[tuple["Image.Image", "Image.Image", "Image.Image"], dict[str, Any]]:
+    """The person, garment and mask, and the settings to pass with them.
 
-    if not (options.mask or options.category):
-        raise TryOnError(f"Give --mask, or --category ({', '.join(CATEGORIES)}) to have the mask made.")
+    This finds every mistake that needs no try-on model before gigabytes are downloaded or loaded.
+    """
+    from ..imaging.files import open_image, require_writable
+    from ..standalone.finder import Finder
+
     require_seed(options.seed)
     if options.size:
         Size.parse(options.size)
     require_writable(options.out)
     shared.require_not_input(options.out, (options.person, options.garment, options.mask))
-    person, garment = read_image(options.person, "person"), read_image(options.garment, "garment")
-    if not options.mask:
-        return person, garment, shared.parsed_mask(options, person)
-    mask, _ = checked(read_image(options.mask, "mask"), person.size, describe(options.mask, "mask"))
-    return person, garment, mask
+    open_image(options.person, "person").close()
+    finder, cut_out = Finder(options.parser, options.device), options.cut_out and options.framing == "auto"
+    garment = finder.garment(options.garment, options.category, cut_out, needs_category=not options.mask)
+    person, mask = finder.photo_and_mask(
+        options.person, options.mask, garment.finding, options.widen, options.lengthen, options.who
+    )
+    if garment.category and not options.category and not options.mask:
+        log.info("The garment's category is %s. --category overrides that.", garment.category)
+    settings = {"category": garment.category, "size": options.size, "framing": options.framing, "cut_out": False}
+    return (person, garment.shown, mask), settings
+
+
+def _input_paths(options: argparse.Namespace) -> dict[str, Path]:
+    """Where --save-inputs writes."""
+    from ..imaging.files import require_writable
+
+    if not options.save_inputs:
+        return {}
+    paths = {name: options.save_inputs / f"{name}.png" for name in ("person", "mask", "garment")}
+    for path in paths.values():
+        require_writable(path)
+        shared.require_not_input(path, (options.person, options.garment, options.mask))
+        if path.resolve() == options.out.resolve():
+            raise TryOnError(f"--save-inputs and --out would both write {path}. Change one.")
+    return paths

@@ -1,7 +1,7 @@
 """The Python API."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,31 +10,30 @@ from PIL import Image
 from tqdm.auto import tqdm
 
 from ..batching import common_length
-from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, PARSERS, VAE
+from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, OWN_PARSER, VAE
 from ..checkpoints.loading import open_checkpoint
 from ..checkpoints.store import Store
-from ..errors import TryOnError, require_choice
+from ..errors import TryOnError
 from ..imaging.files import Picture, read_image
 from ..imaging.paste import paste_back as paste
-from ..masking.parser import Parser
-from ..masking.recipe import Fit
 from ..method.conditioning import to_image, to_pixels
 from ..method.presets import DEFAULT_PRESET, require_seed, resolve_sampling
 from ..speed.engine import Engine
-from ..terms import CATEGORIES, Size
+from ..terms import Size
 from .devices import pick_device, pick_dtype
+from .finder import Finder
 from .generator import Generator
-from .inputs import SEQUENCES, as_list, read_garment, read_subject, rows_of
+from .inputs import SEQUENCES, ModelInputs, as_list, read_rows, rows_of
 from .vae import Vae
 
 Pictures = Picture | Sequence[Picture]
 
 
 class TryOn:
-    """A loaded model. Call it with a person, a garment, and a mask or a category.
+    """A loaded model. Call it with a person and a garment, and if you like a mask or a category.
 
     >>> tryon = TryOn("DressCode-1024")
-    >>> save_image(tryon("me.jpg", "shirt.jpg", "mask.png", seed=7), "result.png")
+    >>> save_image(tryon("me.jpg", "shirt.jpg", seed=7), "result.png")
     """
 
     def __init__(
@@ -43,24 +42,34 @@ class TryOn:
         *,
         base: str | Path | None = None,
         vae: str | Path = VAE,
-        parser: str | Path = PARSERS[0],
+        parser: str | Path = OWN_PARSER,
         device: str | torch.device | None = None,
         precision: str = "auto",
         compile: bool = False,
     ) -> None:
-        self.device, self._parser_source = pick_device(device), parser
+        self.device = pick_device(device)
+        self.finder = Finder(parser, self.device)
+        self.mask, self.garment = self.finder.mask, self.finder.garment
         dtype = pick_dtype(precision, self.device)
         self.checkpoint = open_checkpoint(checkpoint, base)
         autoencoder = Vae.load(Store().locate(vae), dtype, self.device, compile)
         self.generator = Generator(Engine(self.checkpoint.load(dtype, self.device)), autoencoder, compile)
 
-    @cached_property
-    def parser(self) -> Parser:
-        return Parser(self._parser_source).to(self.device)
-
-    def mask(self, person: Picture, category: str, widen: float = 0, lengthen: float = 0, who: int = 1) -> Image.Image:
-        """The automatic mask, with more room for a bigger garment, or for another of several people."""
-        return self.parser.mask(read_image(person, "person"), Fit(category, widen, lengthen, who))
+    def inputs(
+        self,
+        person: Picture,
+        garment: Picture,
+        mask: Picture | None = None,
+        *,
+        category: str | None = None,
+        cut_out: bool = True,
+        size: str | tuple[int, int] | None = None,
+        framing: str = "auto",
+    ) -> ModelInputs:
+        """What the model would get for this call."""
+        working = Size.parse(size or self.checkpoint.card.size)
+        rows = read_rows(self.finder, [person], [garment], [mask], category, cut_out, working, framing)
+        return ModelInputs(rows.subjects[0].framed.person, rows.subjects[0].framed.mask, rows.garments[0])
 
     def __call__(self, person: Pictures, garment: Pictures, mask: Pictures | None = None, **options: Any) -> Any:
         """One picture for single inputs, a list if any input is a list. The options are those of `batch`."""
@@ -75,6 +84,7 @@ class TryOn:
         masks: Sequence[Picture | None],
         *,
         category: str | None = None,
+        cut_out: bool = True,
         size: str | tuple[int, int] | None = None,
         framing: str = "auto",
         preset: str = DEFAULT_PRESET,
@@ -98,22 +108,16 @@ class TryOn:
             require_seed(each)
         count = common_length(person=len(people), garment=len(garments), mask=len(masks), seed=len(seeds))
         seeds *= count // len(seeds)
-        if category is not None:
-            require_choice("category", category, CATEGORIES)
-        elif any(mask is None for mask in masks):
-            raise TryOnError(f"Give a mask, or a category ({', '.join(CATEGORIES)}) to have one made.")
         if batch_size < 1:
             raise TryOnError(f"batch_size must be at least 1, not {batch_size}.")
         working = Size.parse(size or card.size)
-        card.warn_if_unsuited(working, category)
 
         # Everything is read first, so that a bad picture late in a list wastes no sampling.
-        automatic = partial(self.mask, category=str(category))
-        subjects = [
-            read_subject(people[row % len(people)], masks[row % len(masks)] or automatic, working, framing)
-            for row in range(max(len(people), len(masks)))
-        ]
-        clothes = [read_garment(garment, working, framing) for garment in garments]
+        subjects, clothes, categories = read_rows(
+            self.finder, people, garments, masks, category, cut_out, working, framing
+        )
+        for each_category in categories:
+            card.warn_if_unsuited(working, each_category)
         photo_of = lru_cache(maxsize=1)(lambda index: read_image(subjects[index].photo, "person"))
 
         results: list[Image.Image] = []

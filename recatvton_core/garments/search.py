@@ -1,0 +1,116 @@
+"""Find the garment in a photo with our parser. It never guesses: when unsure, it names no category and cuts nothing."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from scipy import ndimage
+
+from ..errors import log, require_choice
+from ..imaging.garment import is_cut_out, is_product_photo
+from ..imaging.masks import Region, border, without_islands_under
+from ..masking.people import find_people
+from ..parsing.own import Survey
+from ..parsing.parsers import Parsers
+from ..parsing.parts import CLOTHES, Part
+from ..terms import CATEGORIES
+from .finding import Finding
+
+Chances = NDArray[np.float32]
+
+_SURE = 0.7  # the chance from which a category is named
+_CLOTH = 0.4  # and from which a pixel is cloth: a little ground harms less than a lost sleeve
+_MOST_UNSURE = 0.1  # of an outline's area, in pixels that might be either and are not on its edge
+_LEAST_BARE = 0.01  # of someone who wears a garment. With less it is on a ghost mannequin
+_LEAST_PIECE = 0.12  # of all that someone wears
+_BARE = (Part.FACE, Part.HAIR, Part.ARMS, Part.HANDS, Part.LEGS, Part.FEET)
+
+
+def find_garment(
+    photo: Image.Image,
+    parsers: Parsers,
+    category: str | None = None,
+    *,
+    needs_category: bool = True,
+    cut_out: bool = True,
+    name: str = "The garment",
+) -> Finding:
+    """`category` says which piece, if it is worn. A product photo causes no download unless its category is needed."""
+    if category is not None:
+        require_choice("category", category, CATEGORIES)
+    ready = is_product_photo(photo)
+    if not ((needs_category and category is None) or (cut_out and (not ready or parsers.own_is_on_disk()))):
+        return Finding(name, category)
+
+    survey = parsers.own().survey(photo)
+    worn = _is_worn(survey)
+    category = category or (_only_whole_piece(survey) if worn else _likeliest_category(survey))
+    if not cut_out or (is_cut_out(photo) and not worn):
+        return Finding(name, category, worn=worn)
+
+    outline, doubt = None, "could not be told from its surroundings, so the model gets the whole photo."
+    if worn and category is None:
+        doubt = "shows a person in several pieces. Without a category, the model gets the whole photo."
+    elif survey.scene != "other":
+        chances = _worn_piece(survey, category) if worn and category else survey.chance_of(*CLOTHES.values(), Part.SKIN)
+        outline = _outline(survey, chances)
+    needs_cutting = worn or not ready
+    if outline is not None or not needs_cutting:
+        return Finding(name, category, outline, needs_cutting, worn)
+    log.warning("%s %s", name, doubt)
+    return Finding(name, category, worn=worn, doubt=doubt)
+
+
+def refuse_if_swapped(person: Image.Image, garment: Finding, parsers: Parsers, name: str = "The person") -> None:
+    """Only a worn garment gives cause to ask, so a person who comes with a mask is not otherwise looked at."""
+    if garment.worn:
+        parsers.own().parts(person, name)
+
+
+def _is_worn(survey: Survey) -> bool:
+    parts = survey.chances.argmax(axis=0)
+    return survey.scene == "person" and np.isin(parts, _BARE).sum() > _LEAST_BARE * np.count_nonzero(parts)
+
+
+def _likeliest_category(survey: Survey) -> str | None:
+    """The whole photo's verdict and its pixels' count alike."""
+    areas = {category: float(survey.chance_of(part).sum()) for category, part in CLOTHES.items()}
+    something = 1 - survey.scenes["other"]
+    chances = {each: (survey.scenes[each] + something * area / sum(areas.values())) / 2 for each, area in areas.items()}
+    best = max(chances, key=chances.__getitem__)
+    return best if chances[best] >= _SURE else None
+
+
+def _only_whole_piece(survey: Survey) -> str | None:
+    """The one garment that someone wears, or the one that the photo's edge does not cut."""
+    parts = survey.chances.argmax(axis=0)
+    pieces = {category: parts == part for category, part in CLOTHES.items()}
+    least = _LEAST_PIECE * sum(piece.sum() for piece in pieces.values())
+    large = [category for category, piece in pieces.items() if piece.sum() > least]
+    whole = [category for category in large if not border(pieces[category]).any()]
+    if len(large) == 1:
+        return large[0]
+    return whole[0] if len(whole) == 1 and "dress" not in large else None
+
+
+def _worn_piece(survey: Survey, category: str) -> Chances:
+    """On the largest person. The user says what it is, so what the parser takes for a dress may be any piece."""
+    chances = survey.chance_of(*CLOTHES.values())
+    if category != "dress":
+        chances = chances * survey.chance_of(CLOTHES[category]) / (survey.chance_of(Part.TOP, Part.BOTTOM) + 1e-9)
+    others = find_people(survey.chances.argmax(axis=0).astype(np.uint8))[1:]
+    return np.where(np.any(others, axis=0), 0, chances) if others else chances
+
+
+def _outline(survey: Survey, chances: Chances) -> Image.Image | None:
+    cloth = without_islands_under(chances >= _CLOTH, 0.04)
+    if cloth.mean() < 0.01 or _unsure(chances, cloth).sum() > _MOST_UNSURE * cloth.sum():
+        return None
+    pinholes = ~cloth & ~without_islands_under(~cloth, 0.004 * cloth.sum() / max((~cloth).sum(), 1))
+    chances = np.where(pinholes, 1, chances * ndimage.binary_dilation(cloth, iterations=2))
+    smooth = survey.placed((255 * chances.clip(0, 1)).astype(np.uint8), Image.Resampling.BICUBIC)
+    return smooth.point([round(255 * np.clip((level / 255 - _CLOTH) * 8 + 0.5, 0, 1)) for level in range(256)])
+
+
+def _unsure(chances: Chances, cloth: Region) -> Region:
+    edge = ndimage.binary_dilation(cloth) & ~ndimage.binary_erosion(cloth)
+    return (chances > 0.1) & (chances < 0.7) & ~edge
