@@ -1,9 +1,12 @@
-"""The two ends of a `recatvton batch` job. ComfyUI runs nodes in turn, so the GPU waits for whatever they do."""
+"""The nodes of `recatvton batch` jobs. ComfyUI runs nodes in turn, so the GPU waits for whatever they do."""
 
 import re
 import uuid
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import folder_paths
 from comfy_api.latest import io
@@ -12,10 +15,13 @@ from server import PromptServer
 from torch import Tensor
 
 from ..recatvton_core.errors import TryOnError
+from ..recatvton_core.garments.search import find_garment
 from ..recatvton_core.imaging.files import png_bytes
 from ..recatvton_core.method.conditioning import require_finite, to_pixels
-from ..recatvton_core.terms import UPLOAD_FOLDER
+from ..recatvton_core.terms import CATEGORIES, UPLOAD_FOLDER
 from .common import MENU, photo
+from .garment import AUTO
+from .parsers import host_parsers
 
 _UPLOAD = re.compile(rf"{UPLOAD_FOLDER}/[0-9a-f]{{32}}\.png")  # named by content, so the host's cache is never stale
 _KEPT_SECONDS = 600  # for a runner that was killed before it fetched its pictures
@@ -40,12 +46,52 @@ class ReCatLoadUploads(io.ComfyNode):
 
     @classmethod
     def execute(cls, names: str) -> io.NodeOutput:
-        if not names.split() or not all(map(_UPLOAD.fullmatch, names.split())):
-            raise TryOnError(f"{names[:80]!r} is not a list of uploads from `recatvton batch`. Use Load Photo.")
-        folder = Path(folder_paths.get_input_directory())
-        return io.NodeOutput(
-            to_pixels([Image.open(folder / name, formats=["PNG"]).convert("RGB") for name in names.split()])
+        return io.NodeOutput(to_pixels([_upload(name).convert("RGB") for name in names.split() or [""]]))
+
+
+def _upload(name: str) -> Image.Image:
+    if not _UPLOAD.fullmatch(name):
+        raise TryOnError(f"{name[:80]!r} is not a list of uploads from `recatvton batch`. Use Load Photo.")
+    return Image.open(Path(folder_paths.get_input_directory(), name), formats=["PNG"])
+
+
+def _hold(png: Callable[[], bytes]) -> str:
+    """The name under which the runner can fetch it."""
+    name, loop = uuid.uuid4().hex, PromptServer.instance.loop
+    waiting_results[name] = _compressor.submit(png)
+    loop.call_soon_threadsafe(loop.call_later, _KEPT_SECONDS, waiting_results.pop, name, None)
+    return name
+
+
+class ReCatFindGarment(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="ReCatFindGarment",
+            display_name="Find Batch Garment",
+            category=f"{MENU}/batch runner",
+            description="Used by `recatvton batch`: reports an uploaded garment's outline and category.",
+            inputs=[
+                io.String.Input("name", tooltip="The upload's name."),
+                io.Combo.Input("category", options=[AUTO, *CATEGORIES], tooltip="The row's, if it has one."),
+                io.Boolean.Input("needs_category", tooltip="Off for a row that has its own mask."),
+                io.Boolean.Input("cut_out", tooltip="Off looks for the category alone."),
+            ],
+            is_output_node=True,
         )
+
+    @classmethod
+    def fingerprint_inputs(cls, **inputs: Any) -> str:
+        """Never from the cache: an outline can be fetched only once."""
+        return uuid.uuid4().hex
+
+    @classmethod
+    def execute(cls, name: str, category: str, needs_category: bool, cut_out: bool) -> io.NodeOutput:
+        given = None if category == AUTO else category
+        found = find_garment(_upload(name), host_parsers(), given, needs_category=needs_category, cut_out=cut_out)
+        outlines = [_hold(partial(png_bytes, found.outline))] if found.outline and found.needs_cutting else []
+        facts = {"category": found.category, "worn": found.worn, "doubt": found.doubt}
+        return io.NodeOutput(ui={"results": outlines, "facts": [facts]})
 
 
 class ReCatHandOver(io.ComfyNode):
@@ -70,8 +116,5 @@ class ReCatHandOver(io.ComfyNode):
     @classmethod
     def execute(cls, images: Tensor) -> io.NodeOutput:
         require_finite(images)
-        names, loop = [uuid.uuid4().hex for _ in images], PromptServer.instance.loop
-        for name, pixels in zip(names, images, strict=True):
-            waiting_results[name] = _compressor.submit(lambda row: png_bytes(photo(row)), pixels)
-            loop.call_soon_threadsafe(loop.call_later, _KEPT_SECONDS, waiting_results.pop, name, None)
+        names = [_hold(partial(lambda row: png_bytes(photo(row)), pixels)) for pixels in images]
         return io.NodeOutput(ui={"results": names})

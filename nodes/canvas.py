@@ -4,21 +4,22 @@ from typing import Any, NamedTuple
 
 import torch
 from comfy_api.latest import io
-from PIL import Image, ImageOps
 from torch import Tensor
 
 from ..recatvton_core.batching import common_length
-from ..recatvton_core.errors import TryOnError
+from ..recatvton_core.garments.search import find_garment, refuse_if_swapped
 from ..recatvton_core.imaging.framing import Framed, frame_person
 from ..recatvton_core.imaging.garment import frame_garment
-from ..recatvton_core.imaging.masks import require_same_aspect
 from ..recatvton_core.imaging.paste import make_patch
+from ..recatvton_core.imaging.previews import model_view
 from ..recatvton_core.method.canvas import split, stack
 from ..recatvton_core.method.conditioning import encode_condition, require_finite, to_pixels
 from ..recatvton_core.terms import FRAMINGS, MAX_SIDE, Size
 from .common import CATEGORY_TAG, MENU, mask_rows, photo, picture, require_canvas, require_painted
 from .encoder import encoder_for
+from .garment import GARMENT_MASK_TIP, garment_photos
 from .model import CONDITION, require_try_on_model
+from .parsers import host_parsers
 
 PlacementSocket = io.Custom("RECAT_PLACEMENT")
 
@@ -42,17 +43,15 @@ class GarmentConcatEncode(io.ComfyNode):
                 io.Vae.Input("vae", tooltip="From ReCatLoader."),
                 io.Image.Input("person", tooltip="The photo, at any size."),
                 io.Mask.Input("mask", tooltip="White where the clothes change. Cover the old garment generously."),
-                io.Image.Input("garment", tooltip="A product photo: flat, or on a ghost mannequin."),
-                io.Mask.Input(
-                    "garment_mask", optional=True, tooltip="Its loader's MASK: white where it is transparent."
-                ),
+                io.Image.Input("garment", tooltip="A photo of it: flat, hung or worn."),
+                io.Mask.Input("garment_mask", optional=True, tooltip=GARMENT_MASK_TIP),
                 io.Int.Input("width", tooltip="The model's working width. 0 is the checkpoint's own.", **side),
                 io.Int.Input("height", tooltip="The model's working height. 0 is the checkpoint's own.", **side),
                 io.Combo.Input(
                     "framing",
                     options=list(FRAMINGS),
                     optional=True,
-                    tooltip="auto crops around the mask and trims the garment. whole stretches the pictures.",
+                    tooltip="auto frames both at the training scale. whole stretches the pictures.",
                 ),
                 io.Boolean.Input(
                     "start_from_person",
@@ -60,12 +59,19 @@ class GarmentConcatEncode(io.ComfyNode):
                     optional=True,
                     tooltip="Put the photo in the latent, for a stock sampler with denoise below 1.",
                 ),
+                io.Boolean.Input(
+                    "cut_out",
+                    default=True,
+                    optional=True,
+                    tooltip="Cut the garment out of its photo. Not needed after Try-On Garment.",
+                ),
             ],
             outputs=[
                 io.Conditioning.Output("positive", display_name="positive", tooltip="With the garment."),
                 io.Conditioning.Output("negative", display_name="negative", tooltip="Without the garment."),
                 io.Latent.Output("latent", display_name="latent", tooltip="The canvas: person above garment."),
                 PlacementSocket.Output("placement", display_name="placement", tooltip="For ReCatPasteBack."),
+                io.Image.Output("preview", display_name="preview", tooltip="What the model gets."),
             ],
         )
 
@@ -82,24 +88,29 @@ class GarmentConcatEncode(io.ComfyNode):
         height: int = 0,
         framing: str = "auto",
         start_from_person: bool = False,
+        cut_out: bool = True,
     ) -> io.NodeOutput:
         network = require_try_on_model(model)
         card = network.card
         size = Size.parse((width or card.size.width, height or card.size.height))
-        card.warn_if_unsuited(size, getattr(mask, CATEGORY_TAG, None))
+        category = getattr(mask, CATEGORY_TAG, None)
+        card.warn_if_unsuited(size, category)
         require_painted(mask)
-        mask, cutouts = mask_rows(mask), None if garment_mask is None else mask_rows(garment_mask)
+        mask = mask_rows(mask)
         lengths = {"person": len(person), "mask": len(mask), "garment": len(garment)}
-        common_length(**lengths, **({} if cutouts is None else {"garment_mask": len(cutouts)}))
+        count = common_length(
+            **lengths, **({} if garment_mask is None else {"garment_mask": len(mask_rows(garment_mask))})
+        )
 
         frames = [
             frame_person(photo(person[row % len(person)]), picture(mask[row % len(mask)]), size, framing)
             for row in range(max(len(person), len(mask)))
         ]
-        garments = [
-            frame_garment(_cut_out(garment[row % len(garment)], cutouts, row), size, framing)
-            for row in range(len(garment) if cutouts is None else max(len(garment), len(cutouts)))
-        ]
+        garments, parsers = [], host_parsers()
+        for row, image in enumerate(garment_photos(garment, garment_mask)):
+            found = find_garment(image, parsers, category, needs_category=False, cut_out=cut_out and framing == "auto")
+            refuse_if_swapped(frames[row % len(frames)].person, found, parsers)
+            garments.append(frame_garment(found.shown(image), size, framing))
         encode, people = encoder_for(vae), to_pixels([frame.person for frame in frames])
         condition = encode_condition(encode, people, to_pixels([frame.mask for frame in frames]), to_pixels(garments))
 
@@ -111,18 +122,9 @@ class GarmentConcatEncode(io.ComfyNode):
             canvas = stack(blank, clean if card.switches.inject else blank)
         # The tensor is the keep flag, so the stock ConditioningZeroOut turns the positive into the negative.
         positive, negative = ([[torch.full((1, 1, 1), keep), {CONDITION: condition}]] for keep in (1.0, 0.0))
-        return io.NodeOutput(positive, negative, {"samples": canvas}, Placement(person, frames))
-
-
-def _cut_out(pixels: Tensor, cutouts: Tensor | None, row: int) -> Image.Image:
-    image = photo(pixels)
-    if cutouts is not None and cutouts[row % len(cutouts)].any():
-        alpha = ImageOps.invert(picture(cutouts[row % len(cutouts)]))
-        require_same_aspect(alpha.size, image.size, "garment_mask")
-        if alpha.getbbox() is None:
-            raise TryOnError("garment_mask hides the whole garment. It must be white only where there is no garment.")
-        image.putalpha(alpha.resize(image.size))
-    return image
+        rows = ((frames[row % len(frames)], garments[row % len(garments)]) for row in range(count))
+        preview = to_pixels([model_view(frame.person, frame.mask, shown) for frame, shown in rows])
+        return io.NodeOutput(positive, negative, {"samples": canvas}, Placement(person, frames), preview)
 
 
 class LatentSplit(io.ComfyNode):

@@ -2,10 +2,11 @@
 
 from comfy_api.latest import ComfyExtension, io
 
-from .batch import ReCatHandOver, ReCatLoadUploads
+from .batch import ReCatFindGarment, ReCatHandOver, ReCatLoadUploads
 from .canvas import GarmentConcatEncode, LatentSplit, ReCatPasteBack
 from .demo import ReCatDemoPictures
 from .folders import register_folder
+from .garment import ReCatGarment
 from .loader import ReCatLoader
 from .mask import ReCatMask
 from .photos import ReCatJoinGarments, ReCatLoadPhoto
@@ -21,6 +22,7 @@ class ReCatExtension(ComfyExtension):
             ReCatLoadPhoto,
             ReCatJoinGarments,
             ReCatLoader,
+            ReCatGarment,
             ReCatMask,
             GarmentConcatEncode,
             ReCatSampler,
@@ -28,5 +30,6 @@ class ReCatExtension(ComfyExtension):
             ReCatPasteBack,
             ReCatDemoPictures,
             ReCatLoadUploads,
+            ReCatFindGarment,
             ReCatHandOver,
         ]

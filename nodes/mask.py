@@ -1,24 +1,21 @@
 """ReCatMask."""
 
-from functools import lru_cache
-from pathlib import Path
-from typing import Any
-
 import comfy.model_management as management
-import comfy.model_patcher
 from comfy_api.latest import io
 from torch import Tensor
 
 from ..recatvton_core.batching import common_length
-from ..recatvton_core.checkpoints.catalogue import PARSER_LICENCE, PARSERS
-from ..recatvton_core.masking.parser import Parser
-from ..recatvton_core.masking.recipe import Fit, mask_from_rough, overlay
+from ..recatvton_core.checkpoints.catalogue import OWN_PARSER, PARSER_LICENCES, PARSERS
+from ..recatvton_core.errors import TryOnError
+from ..recatvton_core.imaging.previews import overlay
+from ..recatvton_core.masking.fit import Fit
+from ..recatvton_core.masking.photos import mask_from_photo
+from ..recatvton_core.masking.recipe import mask_from_rough
 from ..recatvton_core.method.conditioning import to_pixels
 from ..recatvton_core.terms import CATEGORIES
 from . import folders
 from .common import CATEGORY_TAG, MENU, mask_rows, photo, picture, require_painted
-
-_PARSING_BYTES = 512 << 20
+from .parsers import host_parsers
 
 
 class ReCatMask(io.ComfyNode):
@@ -43,7 +40,7 @@ class ReCatMask(io.ComfyNode):
                     "parser",
                     options=[*PARSERS, *folders.parser_folders()],
                     optional=True,
-                    tooltip=f"Downloads on first use. Licence: {PARSER_LICENCE}.",
+                    tooltip=f"Downloads on first use. Licences: {PARSER_LICENCES}",
                 ),
             ],
             outputs=[
@@ -56,13 +53,19 @@ class ReCatMask(io.ComfyNode):
     def execute(
         cls,
         person: Tensor,
-        category: str,
+        category: str | None,
         rough_mask: Tensor | None = None,
         widen: float = 0.0,
         lengthen: float = 0.0,
         who: int = 1,
-        parser: str = PARSERS[0],
+        parser: str = OWN_PARSER,
     ) -> io.NodeOutput:
+        if category is None:  # from a ReCatGarment that was unsure
+            host_parsers().own().parts(photo(person[0]), "The person")  # a swapped pair is the likelier mistake
+            raise TryOnError(
+                "The garment's category could not be told for sure, or differs within the batch. "
+                "Choose it in 'Try-On Garment'."
+            )
         fit = Fit(category, widen, lengthen, who)
         if rough_mask is not None:
             require_painted(rough_mask)
@@ -72,24 +75,10 @@ class ReCatMask(io.ComfyNode):
             management.throw_exception_if_processing_interrupted()
             image = photo(person[row % len(person)])
             if rough is None:
-                masks.append(_loaded(parser).mask(image, fit))
+                masks.append(mask_from_photo(image, fit, host_parsers(parser)))
             else:
                 masks.append(mask_from_rough(picture(rough[row % len(rough)]), image.size, fit))
             previews.append(overlay(image, masks[-1]))
         mask = to_pixels(masks)
         setattr(mask, CATEGORY_TAG, category)
         return io.NodeOutput(mask, to_pixels(previews))
-
-
-def _loaded(choice: str) -> Parser:
-    path = folders.store().locate(folders.parser_folders().get(choice) or folders.resolve(choice, list(PARSERS), ()))
-    patcher = _managed(path, path.stat().st_mtime_ns)
-    management.load_models_gpu([patcher], memory_required=_PARSING_BYTES, force_full_load=True)
-    return patcher.model
-
-
-@lru_cache(maxsize=1)
-def _managed(path: Path, modified: int) -> Any:
-    return comfy.model_patcher.ModelPatcher(
-        Parser(path), management.get_torch_device(), management.unet_offload_device()
-    )

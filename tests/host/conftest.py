@@ -2,7 +2,7 @@ import pytest
 
 from recatvton_core.cli.main import main
 from support import pictures
-from support.host import Host
+from support.host import Host, link_backbone
 from support.models import SMALL
 
 
@@ -14,6 +14,7 @@ def host(tmp_path_factory, vae_path):
         main(["convert", str(SMALL), "--out", str(folder / "models/recatvton/small.safetensors"), "--size", "48x64"])
         == 0
     )
+    link_backbone(folder)
     pictures.save_trio(folder / "input", (150, 190))
     with server:
         yield server

@@ -20,6 +20,8 @@ NODES = (
     "LatentSplit",
     "ReCatPasteBack",
     "ReCatMask",
+    "ReCatGarment",
+    "ReCatFindGarment",
     "ReCatDemoPictures",
     "ReCatLoadUploads",
     "ReCatHandOver",

@@ -16,6 +16,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from recatvton_core.checkpoints.store import Store
+
 ROOT = Path(__file__).parents[2]
 PACK = "Comfy-Re.Cat-v1.0"  # hyphens and dots, as Manager and zip downloads name folders
 _opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -48,6 +50,12 @@ def link(path, target):
         shutil.copytree(target, path, ignore=shutil.ignore_patterns(".*", "tests", "runs"))
     else:
         shutil.copy(target, path)
+
+
+def link_backbone(folder):
+    weights = Store().locate("dinov2-small")
+    for file in (weights, weights.with_name("config.json")):
+        link(folder / "models/recatvton/dinov2-small" / file.name, file)
 
 
 class HostError(Exception):

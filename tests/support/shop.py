@@ -69,6 +69,7 @@ def relayed(host, fault=lambda method, path: None):
         relay.target, relay.fault, relay.seen = host.port, fault, []
         relay.url = f"http://127.0.0.1:{relay.server_port}"
         relay.posted = lambda path: [body for method, at, body in relay.seen if (method, at) == ("POST", path)]
+        relay.jobs = lambda kind="ReCatSampler": sum(f'"{kind}"'.encode() in job for job in relay.posted("/prompt"))
         threading.Thread(target=relay.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
         yield relay
         relay.shutdown()

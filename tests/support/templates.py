@@ -12,8 +12,7 @@ from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.demo.drawing import example
 from recatvton_core.model.unet import parameter_shapes
 
-from .figures import save_fitted_parser
-from .host import ROOT, link
+from .host import ROOT, link, link_backbone
 
 TEMPLATES = {
     "tryon": "Try-on",
@@ -38,7 +37,7 @@ def furnish(host):
     for name in ("DressCode-1024", "DressCode-512"):
         link(models / name / "diffusion_pytorch_model.safetensors", DEMO_FILE)
     link(models / "sd15-inpainting/diffusion_pytorch_model.fp16.safetensors", DEMO_FILE)
-    save_fitted_parser(models / "fashn-human-parser")
+    link_backbone(host.folder)
 
     weights = load_file(DEMO_FILE)
     names = catvton_names(parameter_shapes(open_checkpoint("demo").architecture))

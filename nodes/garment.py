@@ -1,0 +1,79 @@
+"""ReCatGarment."""
+
+from collections.abc import Iterator
+
+import comfy.model_management as management
+from comfy_api.latest import io
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from ..recatvton_core.batching import common_length
+from ..recatvton_core.errors import TryOnError
+from ..recatvton_core.garments.search import find_garment
+from ..recatvton_core.imaging.colour import flatten
+from ..recatvton_core.imaging.garment import frame_garment
+from ..recatvton_core.imaging.masks import require_same_aspect
+from ..recatvton_core.method.conditioning import to_pixels
+from ..recatvton_core.terms import CATEGORIES, Size
+from .common import MENU, mask_rows, photo, picture
+from .parsers import host_parsers
+
+AUTO = "auto"
+_BATCH_SIZE = Size(768, 1024)  # for the cut-outs of a batch, which must have one size
+GARMENT_MASK_TIP = "Its loader's MASK: white where it is transparent."
+
+
+class ReCatGarment(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="ReCatGarment",
+            display_name="Try-On Garment",
+            category=MENU,
+            description="Finds the garment in a photo, be it flat, hung or worn, and tells its category.",
+            inputs=[
+                io.Image.Input("garment", tooltip="Any photo of it."),
+                io.Combo.Input(
+                    "category",
+                    options=[AUTO, *CATEGORIES],
+                    tooltip="auto tells it from the photo. If someone wears it, this says which piece.",
+                ),
+                io.Boolean.Input("cut_out", default=True, tooltip="Off shows the model the whole photo."),
+                io.Mask.Input("garment_mask", optional=True, tooltip=GARMENT_MASK_TIP),
+            ],
+            outputs=[
+                io.Image.Output("garment", display_name="garment", tooltip="As a product photo, for the encoder."),
+                io.Custom("COMBO").Output("category", display_name="category", tooltip="For ReCatMask."),
+                io.Mask.Output("outline", display_name="outline", tooltip="White on the garment, at the photo's size."),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls, garment: Tensor, category: str, cut_out: bool, garment_mask: Tensor | None = None
+    ) -> io.NodeOutput:
+        shown, categories, outlines = [], set(), []
+        for image in garment_photos(garment, garment_mask):
+            found = find_garment(image, host_parsers(), None if category == AUTO else category, cut_out=cut_out)
+            shown.append(found.shown(image))
+            categories.add(found.category)
+            outlines.append(found.cut_out(image).getchannel("A"))
+        if len({each.size for each in shown}) > 1:
+            shown = [frame_garment(each, _BATCH_SIZE) for each in shown]
+        shared_category = categories.pop() if len(categories) == 1 else None
+        return io.NodeOutput(to_pixels([flatten(each) for each in shown]), shared_category, to_pixels(outlines))
+
+
+def garment_photos(garment: Tensor, garment_mask: Tensor | None) -> Iterator[Image.Image]:
+    """Each row, with the transparency that its loader had split off."""
+    masks = None if garment_mask is None else mask_rows(garment_mask)
+    for row in range(len(garment) if masks is None else common_length(garment=len(garment), garment_mask=len(masks))):
+        management.throw_exception_if_processing_interrupted()
+        image = photo(garment[row % len(garment)])
+        if masks is not None and masks[row % len(masks)].any():
+            alpha = ImageOps.invert(picture(masks[row % len(masks)]))
+            require_same_aspect(alpha.size, image.size, "garment_mask")
+            if alpha.getbbox() is None:
+                raise TryOnError("garment_mask hides the whole garment. It must be white only where there is none.")
+            image.putalpha(alpha.resize(image.size))
+        yield image
