@@ -2,27 +2,31 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from PIL import Image
 
 from ..imaging.colour import as_srgb
 from ..imaging.files import describe, png_bytes, read_image
-from ..imaging.framing import resize
-from ..imaging.garment import frame_garment
 from ..imaging.masks import checked
+from ..parsing.overview import overview_of
 from ..terms import Size
+from .garments import Garments, Question
+from .jobs import pictures_of
 from .plan import Item
-from .server import JobFailed, Server
+from .server import Server
 from .subjects import Subject, Subjects
 from .workflow import Workflow, node
 
-Result = Callable[[], Image.Image]  # finishes one picture, on whichever thread calls it
+RUNNER_NODES = ("ReCatLoadUploads", "ReCatFindGarment", "ReCatHandOver")
 
-RUNNER_NODES = ("ReCatLoadUploads", "ReCatHandOver")
-_PARSED_SIDE = 1536  # the parser works at a third of this, so a larger upload would only be slower
+
+class Result(NamedTuple):
+    finish: Callable[[], Image.Image]  # on whichever thread calls it
+    category: str | None  # the row's own, or the one that was found
 
 
 class Maker(Protocol):
@@ -34,15 +38,6 @@ class Maker(Protocol):
         """`pool` is for work that never waits on a server."""
 
 
-def _run(server: Server, job: Workflow, images: list[object], count: int) -> list[Image.Image]:
-    loader = job.only("ReCatLoader")  # ComfyUI drops a model as soon as one job does not mention it
-    job.graph["batch result"] = node("ReCatHandOver", images=images)
-    pictures = server.run(job.needed_for(loader) | job.needed_for("batch result"), "batch result")
-    if len(pictures) != count:
-        raise JobFailed(f"The workflow gave {len(pictures)} pictures where {count} were expected.")
-    return pictures
-
-
 class FramingHere:
     """For the shipped workflow. Framing and paste-back happen here, so the server sees only model-sized pictures.
 
@@ -51,13 +46,19 @@ class FramingHere:
 
     batches = True
 
-    def __init__(self, workflow: Workflow, size: Size, framing: str) -> None:
-        self.workflow, self.size, self.framing = workflow, size, framing
+    def __init__(self, workflow: Workflow, size: Size, framing: str, cut_out: bool) -> None:
+        self.workflow, self.size = workflow, size
         self._subjects = Subjects(size, framing)
-        self._garment = lru_cache(maxsize=256)(self._framed_garment)
+        self._garments = Garments(workflow, size, framing, cut_out)
 
     def make(self, server: Server, items: Sequence[Item], pool: Executor) -> list[Result]:
-        garments = pool.map(self._garment, [item.row.garment for item in items])
+        questions = [Question.of(item) for item in items]
+        findings = self._garments.find(server, questions, pool)
+        items = [
+            replace(item, category=finding.category if item.row.mask else finding.required_category())
+            for item, finding in zip(items, findings, strict=True)
+        ]
+        garments = pool.map(self._garments.framed, questions)
         each_of = pool.map if all(item.row.mask for item in items) else map
         subjects = list(each_of(partial(self._subject, server), items))
         sent = subjects[:1] if len({item.subject for item in items}) == 1 else subjects
@@ -80,23 +81,21 @@ class FramingHere:
             framing="whole",
         )
         job.override("ReCatSampler", seeds=" ".join(str(item.seed) for item in items))
-        pictures = _run(server, job, [job.only("VAEDecode"), 0], len(items))
-        return [partial(self._subjects.dressed, *each) for each in zip(subjects, pictures, strict=True)]
+        pictures = pictures_of(server, job, [job.only("VAEDecode"), 0], len(items))
+        return [
+            Result(partial(self._subjects.dressed, subject, picture), item.category)
+            for item, subject, picture in zip(items, subjects, pictures, strict=True)
+        ]
 
     def _subject(self, server: Server, item: Item) -> Subject:
         return self._subjects.get(item, partial(self._parsed, server, item.category))
 
-    def _framed_garment(self, path: Path) -> bytes:
-        return png_bytes(frame_garment(read_image(path, "garment"), self.size, self.framing))
-
     def _parsed(self, server: Server, category: str | None, photo: Image.Image) -> Image.Image:
-        scale = min(1, _PARSED_SIDE / max(photo.size))
-        small = resize(photo, (max(1, round(photo.width * scale)), max(1, round(photo.height * scale))))
         job = self.workflow.copy()
-        job.inputs(job.person)["image"] = server.upload(png_bytes(as_srgb(small)))
-        job.use_automatic_mask(category)
+        job.inputs(job.person)["image"] = server.upload(png_bytes(overview_of(photo)))
+        job.set_category(category)
         job.graph["mask picture"] = node("MaskToImage", mask=job.inputs(job.encoder)["mask"])
-        return _run(server, job, ["mask picture", 0], 1)[0]
+        return pictures_of(server, job, ["mask picture", 0], 1)[0]
 
 
 class AsExported:
@@ -117,8 +116,10 @@ class AsExported:
             job.use_mask(server.upload(self._png(item.row.mask, "mask")))
         else:
             job.use_automatic_mask(item.category)
+        job.set_category(item.category)
         job.set_seed(item.seed)
-        return [picture.copy for picture in _run(server, job, job.inputs(job.output)["images"], 1)]
+        (picture,) = pictures_of(server, job, job.inputs(job.output)["images"], 1)
+        return [Result(picture.copy, item.category)]
 
     @staticmethod
     def _read(path: Path, role: str) -> bytes:

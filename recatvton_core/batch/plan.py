@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from ..checkpoints.catalogue import PARSER_LICENCE
 from ..errors import TryOnError, counted, log, some
 from ..imaging.files import pictures_in
 from ..sheets import MAX_ROWS, Faults, Row, read_sheet
@@ -59,10 +58,6 @@ def _plan(
 ) -> list[Item]:
     check_files(rows, faults)
     faults.stop_if_any(source)
-    if unmasked := [row for row in rows if not row.mask]:
-        log.info("The parser will mask %s. Its licence: %s.", _listed(unmasked), PARSER_LICENCE)
-    if category is None and (unsaid := [row for row in unmasked if not row.category]):
-        log.warning("No category for %s, so 'upper' is used, or your own workflow's. See --category.", _listed(unsaid))
 
     @cache
     def written(path: Path | None) -> str | None:

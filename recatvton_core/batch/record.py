@@ -27,6 +27,7 @@ CREATE TABLE IF NOT EXISTS results (file TEXT PRIMARY KEY, recipe TEXT, status T
 CREATE TABLE IF NOT EXISTS inputs (path BLOB PRIMARY KEY, bytes INTEGER, modified INTEGER, sha256 TEXT);
 CREATE TABLE IF NOT EXISTS run (client TEXT);
 CREATE TABLE IF NOT EXISTS loras (name TEXT PRIMARY KEY, first_sha256 TEXT);
+CREATE TABLE IF NOT EXISTS categories (file TEXT PRIMARY KEY, category TEXT);
 CREATE TABLE IF NOT EXISTS reports (sha256 TEXT PRIMARY KEY);
 PRAGMA user_version = {FORMAT_VERSION};
 """
@@ -35,6 +36,7 @@ PRAGMA user_version = {FORMAT_VERSION};
 class Outcome(NamedTuple):
     status: str
     error: str
+    category: str | None  # that the picture was made for
 
 
 class Record:
@@ -126,7 +128,8 @@ class Record:
         yield
         self._write("INSERT OR IGNORE INTO reports VALUES (?)", [(sha256(report),)])
 
-    def saving(self, file: str) -> None:
+    def saving(self, file: str, category: str | None) -> None:
+        self._write("INSERT OR REPLACE INTO categories VALUES (?, ?)", [(file, category)])
         self._write("UPDATE results SET bytes = ? WHERE file = ?", [(_BEING_SAVED, file)])
 
     def done(self, file: str) -> None:
@@ -138,7 +141,8 @@ class Record:
         self._write("UPDATE results SET status = ?, error = ? WHERE file = ?", [(FAILED, text, file) for file in files])
 
     def outcomes(self) -> dict[str, Outcome]:
-        return {file: Outcome(*rest) for file, *rest in self._query("SELECT file, status, error FROM results")}
+        rows = self._query("SELECT file, status, error, category FROM results LEFT JOIN categories USING (file)")
+        return {file: Outcome(*rest) for file, *rest in rows}
 
     def _query(self, statement: str) -> list[Any]:
         with self._lock:

@@ -62,8 +62,9 @@ def write_table(folder: Path, items: Sequence[Item], outcomes: Mapping[str, Outc
         table = csv.writer(file)
         table.writerow(["line", "name", "person", "garment", "mask", "category", "seed", "status", "file", "error"])
         for item in items:
-            row, (status, error) = item.row, outcomes[item.file]
-            cells = (row.line or None, row.name, row.person, row.garment, row.mask, item.category, item.seed, status)
+            row, (status, error, found) = item.row, outcomes[item.file]
+            category = item.category or (found if status == DONE else None)
+            cells = (row.line or None, row.name, row.person, row.garment, row.mask, category, item.seed, status)
             table.writerow(map(_as_text, (*cells, item.file if status == DONE else None, error)))
 
 
@@ -98,7 +99,7 @@ def write_gallery(items: Sequence[Item], outcomes: Mapping[str, Outcome], thumbn
 
 
 def _card(outcomes: Mapping[str, Outcome], thumbnails: Thumbnails, item: Item) -> str:
-    status, error = outcomes[item.file]
+    status, error, _ = outcomes[item.file]
     roles = zip(thumbnails.names(item), ("person", "garment", "result"), strict=True)
     person, garment, result = (f'<img loading="lazy" src="{name}" alt="{role}">' for name, role in roles)
     result = f'<a href="{quote(item.file)}">{result}</a>' if status == DONE else ""

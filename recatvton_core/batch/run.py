@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
+from ..checkpoints.catalogue import OWN_PARSER
 from ..errors import TryOnError, counted, log
 from ..imaging.files import save_image
 from ..terms import Size
@@ -47,11 +48,12 @@ def run_batch(
     size = weights.card.size
     if workflow.path == SHIPPED:
         size = Size(settings["width"] or size.width, settings["height"] or size.height)
-    for category in {item.category for item in items}:
+    given = {item.category for item in items}
+    for category in given:
         weights.card.warn_if_unsuited(size, category)
-    maker: Maker = (
-        FramingHere(workflow, size, settings["framing"]) if workflow.path == SHIPPED else AsExported(workflow)
-    )
+    maker: Maker = AsExported(workflow)
+    if workflow.path == SHIPPED:
+        maker = FramingHere(workflow, size, settings["framing"], settings.get("cut_out", True))
     if not (out / FILE).exists() and (
         theirs := [name for name in (report.TABLE, report.GALLERY) if (out / name).exists()]
     ):
@@ -77,6 +79,8 @@ def run_batch(
         finally:
             outcomes = record.outcomes()
             report.write_gallery(items, outcomes, thumbnails)
+            for category in {outcomes[item.file].category for item in items} - given - {None}:
+                weights.card.warn_if_unsuited(size, category)
             _summarise([outcomes[item.file] for item in items])
             with record.rewriting(out / report.TABLE):
                 report.write_table(out, items, outcomes)
@@ -94,8 +98,8 @@ def _make(
     counting = threading.Lock()
 
     def save(item: Item, result: Result) -> None:
-        picture = result()
-        record.saving(item.file)
+        picture = result.finish()
+        record.saving(item.file, result.category)
         save_image(picture, record.folder / item.file)
         thumbnails.add(item, picture)
         record.done(item.file)
@@ -114,9 +118,9 @@ def _make(
 
 
 def _summarise(outcomes: list[Outcome]) -> None:
-    for error, rows in Counter(error for status, error in outcomes if status == FAILED).most_common(3):
+    for error, rows in Counter(error for status, error, _ in outcomes if status == FAILED).most_common(3):
         log.info("%s failed: %s", counted(rows, "row"), error)
-    if left := sum(status == PENDING for status, _ in outcomes):
+    if left := sum(status == PENDING for status, *_ in outcomes):
         log.info("Stopped with %s left. Run the same command again to resume.", counted(left, "row"))
 
 
@@ -133,4 +137,7 @@ def _pixel_settings(workflow: Workflow) -> str:
     for key in (plain.person, plain.garment):
         plain.graph[key] = node("LoadImage")  # every loader reads our uploads alike
     plain.inputs(plain.only("ReCatLoader")).pop("compile", None)
+    if plain.path == SHIPPED:  # records know the default parser by the name that it had in format version 1
+        mask = plain.inputs(plain.only("ReCatMask"))
+        mask["parser"] = "fashn-human-parser" if mask["parser"] == OWN_PARSER else f"chosen: {mask['parser']}"
     return json.dumps(plain.graph, sort_keys=True)

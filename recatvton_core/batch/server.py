@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import requests
@@ -34,6 +34,11 @@ class JobFailed(TryOnError):
 
 class Stopped(Exception):
     """The run is ending."""
+
+
+class Reply(NamedTuple):
+    pictures: list[Image.Image]
+    facts: list[dict[str, Any]]
 
 
 class Server:
@@ -72,8 +77,8 @@ class Server:
                 self._uploaded.add(name)
         return f"{UPLOAD_FOLDER}/{name}"
 
-    def run(self, graph: Graph, output: str) -> list[Image.Image]:
-        """The pictures of the node `output`."""
+    def run(self, graph: Graph, output: str) -> Reply:
+        """What the node `output` handed over."""
         job = str(uuid.uuid4())  # ours to choose, so that a lost reply does not lose the job
         try:
             with self._slots:
@@ -85,7 +90,8 @@ class Server:
                 except BaseException:
                     self.cancel([job])
                     raise
-            return [self._download(name) for name in self._outputs(entry, output)]
+            outputs = self._outputs(entry, output)
+            return Reply([self._download(name) for name in outputs.get("results", [])], outputs.get("facts", []))
         except TryOnError:
             self._uploaded.clear()  # it may have come back with an empty input folder
             raise
@@ -150,13 +156,13 @@ class Server:
                 raise JobFailed(f"{self.name} did not finish the job in time. --deadline allows more.")
         raise Stopped
 
-    def _outputs(self, entry: dict[str, Any], output: str) -> list[str]:
+    def _outputs(self, entry: dict[str, Any], output: str) -> dict[str, Any]:
         for kind, details in entry["status"]["messages"]:
             if kind == "execution_error":
                 raise JobFailed(f"{details['node_type']}: {details['exception_message'].strip()}")
             if kind == "execution_interrupted":
                 raise JobFailed(f"Someone cancelled the job on {self.name}.")
-        return entry["outputs"].get(output, {}).get("results", [])
+        return entry["outputs"].get(output, {})
 
     def _download(self, name: str) -> Image.Image:
         try:

@@ -82,11 +82,24 @@ class Workflow:
         links = [inputs.get("mask"), *(value for each in source.values() for value in each["inputs"].values())]
         loaded = {key for key, each in source.items() if loads_picture(each)}
         if [self.person, 1] in links or loaded - {self.garment} != {self.person}:
-            self.graph["batch mask"] = node("ReCatMask", person=inputs["person"], category="upper")
+            self.graph["batch mask"] = node("ReCatMask", person=inputs["person"], category=category)
             inputs["mask"] = ["batch mask", 0]
-        for each in self.needed_for(inputs["mask"][0]).values():
-            if each["class_type"] == "ReCatMask" and category:
+            if category is None:
+                self.graph["batch garment"] = node(
+                    "ReCatGarment", garment=[self.garment, 0], category="auto", cut_out=False
+                )
+                self.inputs("batch mask")["category"] = ["batch garment", 1]
+
+    def set_category(self, category: str | None) -> None:
+        """None leaves the workflow's own."""
+        for each in self.graph.values():
+            if each["class_type"] in ("ReCatMask", "ReCatGarment") and category:
                 each["inputs"]["category"] = category
+
+    def keep_garments_whole(self) -> None:
+        for each in self.graph.values():
+            if each["class_type"] in ("GarmentConcatEncode", "ReCatGarment"):
+                each["inputs"]["cut_out"] = False
 
     def set_seed(self, seed: int) -> None:
         for each in self.graph.values():

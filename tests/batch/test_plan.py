@@ -108,8 +108,12 @@ def test_it_starts_without_torch(tmp_path):
     assert output.split()[-1] == "False"
 
 
-def test_the_packaged_workflow_is_the_shipped_one():
-    assert json.loads(SHIPPED.read_bytes()) == shipped("tryon")
+def test_the_runner_loads_masks_and_samples_as_the_template_does():
+    def settings(graph, kind):
+        return {name: value for name, value in inputs_of(graph, kind).items() if name != "category"}
+
+    for kind in ("ReCatLoader", "ReCatMask", "ReCatSampler"):
+        assert settings(json.loads(SHIPPED.read_bytes()), kind) == settings(shipped("tryon"), kind)
 
 
 @pytest.mark.parametrize(

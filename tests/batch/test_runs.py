@@ -33,7 +33,7 @@ def test_results_are_tryons_at_the_photos_size_and_in_its_colours(server, tmp_pa
     turned.save(tmp_path / "people/p0.png", exif=exif, icc_profile=pictures.display_p3())
     with relayed(server) as relay:
         assert batch(tmp_path, rows, relay, "--batch", 2) == 0
-    assert len(relay.posted("/prompt")) == 2
+    assert relay.jobs() == 2
     tryon = TryOn("demo", precision="fp32")
     for row in results(tmp_path / "out"):
         found = Image.open(tmp_path / "out" / row["file"])
@@ -50,10 +50,10 @@ def test_a_rerun_does_only_what_is_missing_or_changed(server, tmp_path):
         with relayed(server) as relay:
             assert batch(tmp_path, rows, relay, *flags) == 0
         assert [row["status"] for row in results(out)] == ["done"] * len(rows)
-        return len(relay.posted("/prompt")), len(relay.posted("/upload/image"))
+        return relay.jobs(), len(relay.posted("/upload/image"))
 
     made, uploads = jobs()
-    assert made == 6 and 3 <= uploads <= 7  # each picture once, unless the server already has it
+    assert made == 6 and 3 <= uploads <= 10  # each picture once, unless the server already has it
     rows.reverse()
     (tmp_path / "people/p0.png").touch()
     assert jobs() == (0, 0)
@@ -97,8 +97,23 @@ def test_a_person_without_a_mask_is_parsed_once(server, tmp_path):
     example(1).person.save(tmp_path / "people/p0.png")
     with relayed(server) as relay:
         assert batch(tmp_path, rows, relay, "--format", "webp") == 0
-    assert [b"ReCatMask" in job for job in relay.posted("/prompt")] == [True, False, False, False]
+    assert (relay.jobs("ReCatMask"), relay.jobs("ReCatFindGarment"), relay.jobs()) == (1, 3, 3)
     assert Image.open(tmp_path / "out/p0__g0.webp").format == "WEBP"
+
+
+def test_rows_with_nothing_but_two_photos_are_dressed_as_by_tryon(server, tmp_path):
+    rows = [row | {"mask": ""} for row in stock(tmp_path, 1, 3)]
+    pictures.on_floor(example(1).garment)[0].save(tmp_path / "garments/g1.png")
+    Image.new("RGB", (300, 400), "grey").save(tmp_path / "garments/g2.png")
+    for _ in range(2):  # the second run makes nothing, and still knows the categories
+        assert batch(tmp_path, rows, server) == 1
+        *good, bad = results(tmp_path / "out")
+        assert [row["category"] for row in good] == ["upper", "upper"]
+    assert bad["status"] == "failed" and "g2.png" in bad["error"] and "Give its category" in bad["error"]
+    tryon = TryOn("demo", precision="fp32")
+    for row in good:
+        expected = tryon(row["person"], row["garment"], seed=int(row["seed"]), steps=2)
+        assert gap(Image.open(tmp_path / "out" / row["file"]), expected).max() <= 3
 
 
 @pytest.mark.parametrize("template", ["painted_mask", "ksampler_lora"])

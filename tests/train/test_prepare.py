@@ -9,9 +9,10 @@ from PIL import Image
 from recatvton_core import TryOnError
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.demo.drawing import draw
-from recatvton_core.masking.recipe import Fit, mask_from_parts
-from recatvton_core.masking.schemes import to_parts
+from recatvton_core.masking.fit import Fit
+from recatvton_core.masking.recipe import mask_from_parts
 from recatvton_core.method.conditioning import to_pixels
+from recatvton_core.parsing.label_maps import to_parts
 from recatvton_core.sheets import Faults
 from recatvton_core.standalone.inputs import read_garment, read_subject
 from recatvton_core.terms import Size
@@ -155,15 +156,23 @@ def test_a_copy_without_masks_gets_them_from_its_label_maps(tmp_path, layout):
         assert pictures.gap(pair.example(Size(384, 512), "whole").framed.mask, expected).mean() < 0.5
 
 
-def test_own_photos_are_masked_by_the_parser(small, tmp_path):
+def test_two_photos_are_enough_for_a_pair(small, tmp_path):
+    drawing = draw(3)
+    drawing.person.save(tmp_path / "person.png")
+    pictures.on_floor(drawing.garment)[0].save(tmp_path / "floor.png")
+    (tmp_path / "pairs.csv").write_text("person,garment\nperson.png,floor.png\n")
+    arguments = (Selection(str(tmp_path / "pairs.csv")), tmp_path / "cache", SIZE, None, lambda: small.generator.vae)
+    assert [preparing.prepare(*arguments) for _ in range(2)] == [1, 0]
+    (mask,), (cut_out,) = ((tmp_path / "cache" / name).glob("*.png") for name in ("masks", "garments"))
+    assert "-upper-" in mask.name and Image.open(cut_out).getpixel((0, 0)) == (255, 255, 255)
+
+
+def test_own_photos_are_masked_by_a_chosen_parser(small, tmp_path):
     pictures.save_trio(tmp_path)
     save_parser(tmp_path / "parser", sees="top")
     arguments = (Selection(str(tmp_path / "pairs.csv")), tmp_path / "cache", SIZE, None, lambda: small.generator.vae)
-    (tmp_path / "pairs.csv").write_text("person,garment\nperson.png,garment.png\n")
-    with pytest.raises(TryOnError, match="line 2: it needs a mask, or a category"):
-        preparing.prepare(*arguments)
     (tmp_path / "pairs.csv").write_text("person,garment,category,mask\nperson.png,garment.png,upper\nx,y,,z\n")
-    with pytest.raises(TryOnError, match=r"(?s)line 2: it has no mask, so it needs the parser.*line 3"):
+    with pytest.raises(TryOnError, match=r"(?s)line 2: it needs the parser.*line 3"):
         preparing.prepare(*arguments, parser=str(tmp_path / "absent"))
     (tmp_path / "pairs.csv").write_text("person,garment,category\nperson.png,garment.png,upper\n")
     assert preparing.prepare(*arguments, parser=str(tmp_path / "parser")) == 1

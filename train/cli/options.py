@@ -5,6 +5,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from recatvton_core.cli.options import add_cut_out
 from recatvton_core.terms import CATEGORIES
 
 from ..fitting.presets import PRESETS
@@ -33,12 +34,20 @@ def add_data(parser: argparse.ArgumentParser, split: str) -> None:
     parser.add_argument("--split", choices=("train", "test"), default=split, help=f"default: {split}")
     parser.add_argument("--category", choices=CATEGORIES, help="only these garments")
     parser.add_argument("--limit", type=int, metavar="N", help="only the first N pairs")
+    add_cut_out(parser)
 
 
 def selection(options: argparse.Namespace) -> "Selection":
     from ..data.layouts import Selection
 
-    return Selection(options.data, options.split, getattr(options, "unpaired", False), options.category, options.limit)
+    return Selection(
+        options.data,
+        options.split,
+        getattr(options, "unpaired", False),
+        options.category,
+        options.limit,
+        options.cut_out,
+    )
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:

@@ -1,49 +1,75 @@
-"""Masks for photos that come with neither a mask nor a label map."""
+"""Give each pair what `recatvton tryon` would find by itself: its category, its garment's cut-out and its mask."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
 import torch
 from tqdm.auto import tqdm
 
+from recatvton_core.atomic import write_text
 from recatvton_core.checkpoints.store import sha256
-from recatvton_core.errors import TryOnError
-from recatvton_core.imaging.files import read_image, save_image
-from recatvton_core.masking.parser import Parser
-from recatvton_core.masking.recipe import Fit
+from recatvton_core.errors import MissingWeights, TryOnError
+from recatvton_core.garments.finding import Finding
+from recatvton_core.imaging.files import describe, save_image
 from recatvton_core.sheets import Faults
+from recatvton_core.standalone.finder import Finder
 
 from .pairs import Pair
 
 
-def with_masks(pairs: list[Pair], folder: Path, parser: str, device: torch.device, faults: Faults) -> list[Pair]:
-    """The pairs that have a mask or could be given one. Masks are kept in `folder`, where users may correct them."""
-    loaded: list[Parser | None] = []
+def completed(
+    pairs: list[Pair], masks: Path, cut_out: bool, parser: str, device: torch.device, faults: Faults
+) -> list[Pair]:
+    """The pairs that are whole or could be made so.
 
-    def load(line: int) -> Parser | None:
-        """A parser that cannot be had is one fault, listed with the other rows' own."""
-        if not loaded:
-            try:
-                loaded.append(Parser(parser).to(device))
-            except TryOnError as error:
-                faults.add(line, f"it has no mask, so it needs the parser. {error}")
-                loaded.append(None)
-        return loaded[0]
+    Masks are kept in the folder `masks` and cut-outs in `garments` beside it, where users may correct them.
+    """
+    finder, done, lacks_parser = Finder(parser, device), [], False
+    for pair in tqdm(pairs, "finding clothes", unit="pair", delay=1):
+        if lacks_parser and pair.mask is None:
+            continue
+        try:
+            pair = _with_garment(pair, masks.with_name("garments"), cut_out and not lacks_parser, finder)
+            done.append(_with_mask(pair, masks, finder))
+        except MissingWeights as error:  # one fault, listed with the other rows' own
+            faults.add(pair.line, f"it needs the parser. {error}")
+            lacks_parser = True
+        except TryOnError as error:
+            faults.add(pair.line, error)
+    return done
 
-    masked = []
-    for pair in tqdm(pairs, "masking", unit="pair", delay=1):
-        if pair.mask is not None or isinstance(pair.person, int):
-            masked.append(pair)
-        elif pair.category is None:
-            faults.add(pair.line, "it needs a mask, or a category (upper, lower or dress) to make one for.")
-        elif not pair.person.is_file():
-            faults.add(pair.line, f"The person {pair.person} does not exist.")
-        else:
-            path = folder / f"{pair.person.stem[:40]}-{pair.category}-{sha256(pair.person)[:12]}.png"
-            try:
-                if not path.exists() and (parse := load(pair.line)):
-                    save_image(parse.mask(read_image(pair.person, "person"), Fit(pair.category)), path)
-                masked += [replace(pair, mask=path)] if path.exists() else []
-            except TryOnError as error:
-                faults.add(pair.line, f"{pair.person}: {error}")
-    return masked
+
+def _with_garment(pair: Pair, folder: Path, cut_out: bool, finder: Finder) -> Pair:
+    needs_category = pair.mask is None and pair.category is None
+    if isinstance(pair.garment, int) or not (needs_category or (cut_out and pair.garment.is_file())):
+        return pair
+    _require_file(pair.garment, "garment")
+    stem = f"{pair.garment.stem[:40]}-{pair.category or 'auto'}-{sha256(pair.garment)[:12]}"
+    notes, picture = folder / f"{stem}.json", folder / f"{stem}.png"
+    facts = json.loads(notes.read_bytes()) if notes.exists() else {}
+    if not facts or (needs_category and not facts["category"]) or (cut_out and not facts["cut_out"]):
+        garment = finder.garment(pair.garment, pair.category, cut_out, needs_category)
+        if garment.finding.needs_cutting:
+            save_image(garment.shown, picture)
+        facts = {"category": garment.category, "worn": garment.finding.worn, "cut_out": cut_out}
+        write_text(notes, json.dumps(facts))
+    if needs_category:
+        finding = Finding(describe(pair.garment, "garment"), facts["category"], worn=facts["worn"])
+        pair = replace(pair, category=finding.required_category())
+    return replace(pair, garment=picture) if cut_out and picture.exists() else pair
+
+
+def _with_mask(pair: Pair, folder: Path, finder: Finder) -> Pair:
+    if pair.mask is not None or isinstance(pair.person, int):
+        return pair
+    _require_file(pair.person, "person")
+    path = folder / f"{pair.person.stem[:40]}-{pair.category}-{sha256(pair.person)[:12]}.png"
+    if not path.exists():
+        save_image(finder.mask(pair.person, str(pair.category)), path)
+    return replace(pair, mask=path)
+
+
+def _require_file(path: Path, role: str) -> None:
+    if not path.is_file():
+        raise TryOnError(f"{describe(path, role)} does not exist.")

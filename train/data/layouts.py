@@ -24,6 +24,7 @@ class Selection:
     unpaired: bool = False  # each person with another's garment
     category: str | None = None
     limit: int | None = None
+    cut_out: bool = True  # whether garments are cut out of their photos, where the framing is auto
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from recatvton_core.errors import TryOnError
 from recatvton_core.imaging.files import describe, read_image, read_upright
 from recatvton_core.imaging.framing import Framed, frame_person
 from recatvton_core.imaging.garment import frame_garment
-from recatvton_core.masking.recipe import Fit, mask_from_parts
-from recatvton_core.masking.schemes import to_parts
+from recatvton_core.masking.fit import Fit
+from recatvton_core.masking.recipe import mask_from_parts
+from recatvton_core.parsing.label_maps import to_parts
 from recatvton_core.terms import Size
 
 Source = Path | int  # a file, or the number of a drawing
@@ -61,9 +62,7 @@ class Pair:
     def _picture(self, role: str) -> Image.Image:
         source = getattr(self, role)
         if role == "mask" and self.scheme:
-            parts = to_parts(read_upright(source, "label map"), self.scheme, describe(source, "label map"))
-            try:
-                return mask_from_parts(parts, Fit(str(self.category)))
-            except TryOnError as error:
-                raise TryOnError(f"{source}: {error}") from error
+            name = describe(source, "label map")
+            parts = to_parts(read_upright(source, "label map"), self.scheme, name)
+            return mask_from_parts(parts, Fit(str(self.category)), name=name)
         return getattr(_drawing(source), role) if isinstance(source, int) else read_image(source, role)

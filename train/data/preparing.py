@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from recatvton_core.checkpoints.catalogue import PARSERS
+from recatvton_core.checkpoints.catalogue import OWN_PARSER
 from recatvton_core.checkpoints.loading import CPU
 from recatvton_core.errors import counted, log
 from recatvton_core.method.conditioning import hide, latent_mask, require_finite, to_pixels
@@ -20,8 +20,8 @@ from recatvton_core.terms import CATEGORIES, Size
 
 from .cache import Cache, Contents
 from .checking import check_pairs
+from .completing import completed
 from .layouts import Selection, read_data_set
-from .masking import with_masks
 from .pairs import Example, Pair
 from .workers import in_parallel
 
@@ -34,14 +34,15 @@ def prepare(
     size: Size,
     framing: str | None,
     load_vae: Callable[[], Vae],
-    parser: str = PARSERS[0],
+    parser: str = OWN_PARSER,
     device: torch.device = CPU,
 ) -> int:
     """Returns how many pairs had to be encoded."""
     faults = Faults()
     data = read_data_set(selection, faults)
-    data = replace(data, pairs=with_masks(data.pairs, out / "masks", parser, device, faults))
     framing = framing or data.framing
+    cut_out = selection.cut_out and framing == "auto"
+    data = replace(data, pairs=completed(data.pairs, out / "masks", cut_out, parser, device, faults))
     keys = list(in_parallel(Pair.fingerprint, data.pairs))
     with Cache.open(out, create=True) as cache:
         known = cache.begin({"size": str(size), "framing": framing})

@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 from recatvton_core import TryOn
 from recatvton_core.atomic import replacing, sole_user, write_text
 from recatvton_core.batch.names import digest
-from recatvton_core.checkpoints.catalogue import PARSERS
+from recatvton_core.checkpoints.catalogue import OWN_PARSER
 from recatvton_core.checkpoints.store import file_identity
 from recatvton_core.errors import TryOnError
 from recatvton_core.imaging.files import save_image
@@ -24,8 +24,8 @@ from recatvton_core.sheets import Faults
 from recatvton_core.terms import Size
 
 from ..data.checking import check_pairs
+from ..data.completing import completed
 from ..data.layouts import DataSet, Selection, read_data_set
-from ..data.masking import with_masks
 from ..data.pairs import Example, Pair
 from ..data.workers import in_parallel
 from ..fitting.team import Team
@@ -58,7 +58,7 @@ def generate(
     out: Path,
     team: Team,
     batch: int = 8,
-    parser: str = PARSERS[0],
+    parser: str = OWN_PARSER,
 ) -> DataSet:
     """Writes each pair's reference, mask, garment, and result with and without paste-back. Resumes."""
     faults = Faults()
@@ -68,7 +68,8 @@ def generate(
         with team.main_first():
             if team.is_main:
                 stack.enter_context(sole_user(out))
-            pairs = with_masks(data.pairs, out / "parsed", parser, tryon.device, faults)
+            cut_out = selection.cut_out and framing == "auto"
+            pairs = completed(data.pairs, out / "parsed", cut_out, parser, tryon.device, faults)
             todo = [pair for pair in pairs if not (out / PASTED / (pair.name + protocol.suffix)).exists()]
             if team.is_main:
                 check_pairs(todo, protocol.size, framing, faults)

@@ -1,0 +1,84 @@
+"""Each garment, looked at once by a server's parser, and then cut out and framed here."""
+
+import io
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from ..errors import log
+from ..garments.finding import Finding
+from ..imaging.files import describe, png_bytes, read_image
+from ..imaging.garment import frame_garment
+from ..parsing.overview import reduced
+from ..terms import Size
+from .jobs import run_node
+from .plan import Item
+from .server import Server
+from .workflow import Workflow, node
+
+
+class Question(NamedTuple):
+    """All that decides what is found in a row's garment."""
+
+    path: Path
+    category: str | None
+    needs_category: bool
+
+    @classmethod
+    def of(cls, item: Item) -> "Question":
+        return cls(item.row.garment, item.category, not (item.row.mask or item.category))
+
+
+class Garments:
+    def __init__(self, workflow: Workflow, size: Size, framing: str, cut_out: bool) -> None:
+        self.workflow, self.size, self.framing = workflow, size, framing
+        self.cut_out = cut_out and framing == "auto"
+        self._answers: dict[Question, tuple[Finding, bytes | None]] = {}  # the outlines as PNG, or they would not fit
+        self._asking: defaultdict[Question, threading.Lock] = defaultdict(threading.Lock)
+        self.framed = lru_cache(maxsize=256)(self._framed)
+
+    def find(self, server: Server, questions: Sequence[Question], pool: Executor) -> list[Finding]:
+        """The findings come without their outlines, which `framed` applies."""
+        new = [each for each in dict.fromkeys(questions) if each not in self._answers]
+        uploads = {each: pool.submit(_for_upload, each.path) for each in new if self.cut_out or each.needs_category}
+        for question in new:
+            with self._asking[question]:
+                if question in self._answers:
+                    continue
+                if question in uploads:
+                    self._answers[question] = self._ask(server, question, uploads[question].result())
+                else:
+                    self._answers[question] = Finding(describe(question.path, "garment"), question.category), None
+        return [self._answers[question][0] for question in questions]
+
+    def _ask(self, server: Server, question: Question, png: bytes) -> tuple[Finding, bytes | None]:
+        job = self.workflow.copy()
+        job.graph["batch garment"] = node(
+            "ReCatFindGarment",
+            name=server.upload(png),
+            category=question.category or "auto",
+            needs_category=question.needs_category,
+            cut_out=self.cut_out,
+        )
+        outlines, (facts,) = run_node(server, job, "batch garment")
+        finding = Finding(describe(question.path, "garment"), needs_cutting=bool(outlines), **facts)
+        if finding.doubt:
+            log.warning("%s %s", finding.name, finding.doubt)
+        return finding, png_bytes(outlines[0]) if outlines else None
+
+    def _framed(self, question: Question) -> bytes:
+        finding, outline = self._answers[question]
+        if outline:
+            finding = replace(finding, outline=Image.open(io.BytesIO(outline)))
+        return png_bytes(frame_garment(finding.shown(read_image(question.path, "garment")), self.size, self.framing))
+
+
+def _for_upload(path: Path) -> bytes:
+    return png_bytes(reduced(read_image(path, "garment")))
