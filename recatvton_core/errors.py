@@ -1,7 +1,8 @@
 """How the project tells users about problems."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 
 log = logging.getLogger("recatvton")
 
@@ -11,13 +12,28 @@ class TryOnError(ValueError):
 
 
 class MissingWeights(TryOnError):
-    """Weights are not on disk, and could not be fetched."""
+    """Weights are not on disk, and could not be fetched. `releases` are those that the message names."""
+
+    def __init__(self, message: str, *releases: str) -> None:
+        super().__init__(message)
+        self.releases = releases
 
 
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:
     """Refuse a value that is not one of `choices`."""
     if value not in choices:
         raise TryOnError(f"Unknown {what} {value!r}. Choose one of: {', '.join(choices)}.")
+
+
+@contextmanager
+def naming_row(row: int, count: int) -> Iterator[None]:
+    """An error says which image of a batch it is about. `row` counts from 0."""
+    try:
+        yield
+    except TryOnError as error:
+        if count == 1 or isinstance(error, MissingWeights):
+            raise
+        raise TryOnError(f"Image {row + 1} of {count}: {error}") from error
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

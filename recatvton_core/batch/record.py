@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..atomic import move, sole_user
-from ..checkpoints.store import sha256
 from ..errors import TryOnError, counted, log, some
+from ..hashing import sha256
 from .checks import is_whole_picture
 from .names import same_file_key
 

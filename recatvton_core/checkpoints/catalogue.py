@@ -69,6 +69,13 @@ RELEASES = {
 CHECKPOINTS = {name: release for name, release in RELEASES.items() if release.card}
 
 
+def releases_for(checkpoint: object, base: object = None, vae: object = VAE) -> list[str]:
+    """The releases that a try-on with these choices downloads. A choice may also be a path."""
+    card = CHECKPOINTS[checkpoint].card if isinstance(checkpoint, str) and checkpoint in CHECKPOINTS else None
+    over = (base or BASE) if card and card.recipe == "catvton" else None
+    return [name for name in (checkpoint, over, vae, BACKBONE) if isinstance(name, str) and name in RELEASES]
+
+
 def licence_summary() -> str:
     """One sentence per licence, for wherever users pick a checkpoint."""
     names: dict[str, list[str]] = {}

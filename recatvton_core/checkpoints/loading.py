@@ -11,12 +11,13 @@ import torch
 from torch import Tensor
 
 from ..errors import TryOnError, some
+from ..hashing import sha256
 from ..model.config import Architecture
 from ..model.unet import UNet, parameter_shapes, unet_from_weights
 from . import foreign
 from .card import METADATA_KEY, Card, from_metadata
 from .catalogue import BASE, RELEASES, recognise
-from .store import Store, sha256
+from .store import Store
 from .tensorfile import Shapes, TensorFile
 
 _BASE_BYTES = 1_719_154_104

@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from ..checkpoints.catalogue import BACKBONE, BASE, DEFAULT_CHECKPOINT, RELEASES, VAE, licence_summary
+from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, RELEASES, licence_summary, releases_for
 from ..checkpoints.store import Store
 from ..errors import TryOnError, require_choice
 from ..method.recipe import RECIPES
@@ -48,9 +48,11 @@ def download(options: argparse.Namespace) -> None:
     names = options.names or [DEFAULT_CHECKPOINT]
     for name in names:
         require_choice("download", name, RELEASES)
-    recipes = {card.recipe for name in names if (card := RELEASES[name].card)}
-    for name in dict.fromkeys([*names, *[BASE] * ("catvton" in recipes), *[VAE, BACKBONE] * bool(recipes)]):
-        print(f"{name} ({RELEASES[name].licence}): {store.fetch(RELEASES[name])}")
+    needed = [each for name in names for each in (releases_for(name) if RELEASES[name].card else [name])]
+    with store.naming_all_missing(needed):
+        for name in dict.fromkeys(needed):
+            weights = store.fetch(RELEASES[name]) if options.to else store.locate(name)
+            print(f"{name} ({RELEASES[name].licence}): {weights}")
 
 
 def inspect(options: argparse.Namespace) -> None:

@@ -8,9 +8,9 @@ import torch
 from tqdm.auto import tqdm
 
 from recatvton_core.atomic import write_text
-from recatvton_core.checkpoints.store import sha256
 from recatvton_core.errors import MissingWeights, TryOnError
 from recatvton_core.garments.finding import Finding
+from recatvton_core.hashing import sha256
 from recatvton_core.imaging.files import describe, save_image
 from recatvton_core.sheets import Faults
 from recatvton_core.standalone.finder import Finder

@@ -1,0 +1,23 @@
+"""Identify files by their content."""
+
+import hashlib
+from functools import lru_cache
+from pathlib import Path
+
+
+def sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def file_identity(path: Path) -> str:
+    """Its SHA-256, read again only when the file changes."""
+    return _identity(path, path.stat().st_mtime_ns, path.stat().st_size)
+
+
+@lru_cache(maxsize=16)
+def _identity(path: Path, modified: int, size: int) -> str:
+    return sha256(path)
