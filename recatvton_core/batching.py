@@ -9,7 +9,7 @@ import torch
 from .errors import TryOnError, log
 
 T = TypeVar("T")
-_NO_MEMORY = re.compile("out of memory|not enough memory|can't allocate memory|_ALLOC_FAILED")
+_NO_MEMORY = re.compile("out of memory|not enough memory|can't allocate memory|_ALLOC_FAILED|Invalid buffer size")
 
 
 def common_length(**lengths: int) -> int:
@@ -21,9 +21,9 @@ def common_length(**lengths: int) -> int:
     return count
 
 
-def is_out_of_memory(error: RuntimeError) -> bool:
+def is_out_of_memory(error: Exception) -> bool:
     """Only CUDA's own allocator raises the class. Apple's GPUs, the CPU and CUDA's libraries just say so."""
-    return isinstance(error, torch.OutOfMemoryError) or bool(_NO_MEMORY.search(str(error)))
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(_NO_MEMORY.search(str(error)))
 
 
 def in_batches(count: int, size: int, work: Callable[[slice], T]) -> list[T]:

@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .attention import attention
+
 
 class Kernels:
     """Every layer is called and no weight is read, so a host may cast, patch or offload inside the call.
@@ -18,7 +20,7 @@ class Kernels:
 
     def attention(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """All are [batch, heads, tokens, head size]."""
-        return F.scaled_dot_product_attention(query, key, value)
+        return attention(query, key, value)
 
     def linear(self, layer: nn.Module, tokens: Tensor) -> Tensor:
         return layer(tokens)

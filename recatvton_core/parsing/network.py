@@ -1,6 +1,7 @@
 """Our parser's network: frozen DINOv2-small, and the small head that we train on it."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from ..errors import TryOnError
+from ..speed.cpu import CpuTransformer, has_avx
 from .parts import OWN_PARTS, SCENES
 
 PATCH = 14  # pixels on each side of a backbone token
@@ -50,7 +52,8 @@ class Backbone(nn.Module):
     def forward(self, pixels: Tensor) -> Features:
         """Both sides of `pixels` are multiples of `PATCH`."""
         rows, columns = (side // PATCH for side in pixels.shape[2:])
-        states = self.model(pixels.to(self.model.dtype), output_hidden_states=True).hidden_states
+        with CpuTransformer() if has_avx(pixels.device) else nullcontext():
+            states = self.model(pixels.to(self.model.dtype), output_hidden_states=True).hidden_states
         tokens = torch.cat([F.layer_norm(states[layer], (_TOKEN_WIDTH,)) for layer in _LAYERS], dim=2)
         small = F.interpolate(pixels, (2 * _UPSCALE * rows, 2 * _UPSCALE * columns), mode="bilinear", antialias=True)
         grid = tokens[:, 1:].unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
@@ -58,7 +61,7 @@ class Backbone(nn.Module):
 
 
 def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
-    padding = dilation * (size - stride + 1) // 2
+    padding = dilation * (size - stride) // 2
     layer = nn.Conv2d(inputs, outputs, size, stride, padding, dilation, bias=False)
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU())
 

@@ -58,13 +58,15 @@ class Survey:
 
 
 class OwnParser(nn.Module):
-    def __init__(self, backbone: Path, head: Path) -> None:
+    def __init__(self, backbone: Path, head: Path, device: torch.device) -> None:
+        """`device` is where it will run, which decides its precision. The caller moves it there."""
         super().__init__()
         self.head = Head().eval().requires_grad_(False)
         if TensorFile.open(head).shapes != {name: value.shape for name, value in self.head.state_dict().items()}:
             raise TryOnError(f"{head} is neither a head from `recatvton-train parser` nor a SegFormer with its config.")
         self.head.load_state_dict(load_file(head))
         self.backbone = Backbone(backbone)
+        self.to(torch.bfloat16 if device.type == "cpu" and has_fast_bf16() else torch.float32)
 
     def parts(self, photo: Image.Image, name: str = "The photo") -> Image.Image:
         survey = self.survey(photo)
@@ -88,8 +90,7 @@ class OwnParser(nn.Module):
         columns, rows = (min(max(round(side * scale), 4), _TOKENS // 4) for side in box.size)
         device = self.backbone.model.device
         pixels = normalised([resize(picture, (PATCH * columns, PATCH * rows), box)]).to(device)
-        with torch.autocast("cpu", torch.bfloat16, enabled=device.type == "cpu" and has_fast_bf16()):
-            parts, scenes = (logits[0].float().softmax(dim=0).cpu() for logits in self.head(self.backbone(pixels)))
+        parts, scenes = (logits[0].float().softmax(dim=0).cpu() for logits in self.head(self.backbone(pixels)))
         return Survey(picture.size, box, parts.numpy(), dict(zip(SCENES, scenes.tolist(), strict=True)))
 
 

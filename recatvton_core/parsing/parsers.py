@@ -13,7 +13,7 @@ from ..checkpoints.store import Store
 from .own import OwnParser
 from .segformer import Segformer
 
-Load = Callable[..., Any]  # takes a parser's class and the paths for it, and returns the parser, ready on its device
+Load = Callable[..., Any]  # takes a parser's class and its arguments, and returns the parser, ready on the device
 
 
 class Parser(Protocol):
@@ -24,12 +24,12 @@ class Parser(Protocol):
 class Parsers:
     """`choice` finds people's parts: a name, a SegFormer's folder, or a head of the user's for our own parser."""
 
-    def __init__(self, choice: str | Path, store: Store, load: Load) -> None:
-        self.choice, self.store, self.load = choice, store, load
+    def __init__(self, choice: str | Path, store: Store, device: torch.device, load: Load) -> None:
+        self.choice, self.store, self.device, self.load = choice, store, device, load
 
     @classmethod
     def on(cls, device: torch.device, choice: str | Path = OWN_PARSER) -> "Parsers":
-        return cls(choice, Store(), cache(lambda kind, *paths: kind(*paths).to(device)))
+        return cls(choice, Store(), device, cache(lambda kind, *arguments: kind(*arguments).to(device)))
 
     def for_people(self) -> Parser:
         if self.choice == OWN_PARSER or self._users_head():
@@ -37,7 +37,7 @@ class Parsers:
         return self.load(Segformer, self.store.locate(self.choice))
 
     def own(self) -> OwnParser:
-        return self.load(OwnParser, self.store.locate(BACKBONE), self._users_head() or OWN_PARSER_FILE)
+        return self.load(OwnParser, self.store.locate(BACKBONE), self._users_head() or OWN_PARSER_FILE, self.device)
 
     def own_is_on_disk(self) -> bool:
         return self.store.find(RELEASES[BACKBONE]) is not None

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from .direct import DirectKernels
 
@@ -17,25 +18,47 @@ def has_fast_bf16() -> bool:
     return any(probe() for probe in probes if probe)
 
 
+def has_avx(device: torch.device) -> bool:
+    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
+def attention_by_products(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """PyTorch's fused attention gains nothing from bf16 on these processors; plain products do."""
+    queries = (query * query.shape[3] ** -0.5).flatten(0, 1).contiguous()
+    keys, values = key.flatten(0, 1).contiguous(), value.flatten(0, 1).contiguous()
+    attended = torch.empty_like(queries)
+    rows = max(64, _SCORES // query.shape[2])
+    for head in range(len(queries)):
+        for block, out in zip(queries[head].split(rows), attended[head].split(rows), strict=True):
+            torch.mm((block @ keys[head].T).softmax(dim=1), values[head], out=out)
+    return attended.view(query.shape)
+
+
+def linear_by_convolution(tokens: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """A 1x1 convolution goes to oneDNN. A matrix product goes to MKL, which is slow on AMD."""
+    rows = tokens.unsqueeze(1).permute(0, 3, 1, 2)
+    return F.conv2d(rows, weight[:, :, None, None], bias).permute(0, 2, 3, 1).squeeze(1)
+
+
+class CpuTransformer(TorchFunctionMode):
+    """Inside it, on this thread alone, another library's transformer uses those two. It must mask no attention."""
+
+    def __torch_function__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
+        if function is F.scaled_dot_product_attention and arguments[0].dtype == torch.bfloat16:
+            return attention_by_products(*arguments[:3])
+        if function is F.linear and arguments[0].dtype == torch.float32:
+            return linear_by_convolution(*arguments)
+        return function(*arguments, **(options or {}))
+
+
 class CpuKernels(DirectKernels):
     def attention(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        """PyTorch's fused attention gains nothing from bf16 on these processors; plain products do."""
-        tokens = query.shape[2]
-        if query.dtype != torch.bfloat16 or tokens < 1024:
+        if query.dtype != torch.bfloat16 or query.shape[2] < 1024:
             return super().attention(query, key, value)
-        queries = (query * query.shape[3] ** -0.5).flatten(0, 1).contiguous()
-        keys, values = key.flatten(0, 1).contiguous(), value.flatten(0, 1).contiguous()
-        attended = torch.empty_like(queries)
-        rows = max(64, _SCORES // tokens)
-        for head in range(len(queries)):
-            for block, out in zip(queries[head].split(rows), attended[head].split(rows), strict=True):
-                torch.mm((block @ keys[head].T).softmax(dim=1), values[head], out=out)
-        return attended.view(query.shape)
+        return attention_by_products(query, key, value)
 
     def linear(self, layer: Any, tokens: Tensor) -> Tensor:
-        """As a 1x1 convolution, which goes to oneDNN; a matrix product goes to MKL, slow on AMD."""
-        rows = tokens.unsqueeze(1).permute(0, 3, 1, 2)
-        return F.conv2d(rows, layer.weight[:, :, None, None], layer.bias).permute(0, 2, 3, 1).squeeze(1)
+        return linear_by_convolution(tokens, layer.weight, layer.bias)
 
     def pointwise(self, conv: Any, x: Tensor) -> Tensor:
         return conv(x)

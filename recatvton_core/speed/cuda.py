@@ -8,12 +8,30 @@ from torch import Tensor, nn
 from torch.linalg import vector_norm
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from ..model.attention import attention
 from ..model.kernels import Kernels
 from ..model.layers import SelfAttention
 from .direct import DirectKernels
 
-_CUDNN_FIRST = [SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _WIDEST_FOLD = 640  # folding the wider upsamplers too would cost 100 MB for under 1% of a step
+
+
+def attention_order(capability: int) -> list[SDPBackend]:
+    """PyTorch tries cuDNN last. It is the fastest on Hopper, and the second where there is no flash, as on Windows."""
+    fastest = [SDPBackend.FLASH_ATTENTION, SDPBackend.CUDNN_ATTENTION]
+    return [*(fastest[::-1] if capability == 9 else fastest), SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+def nvidia_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    with sdpa_kernel(attention_order(torch.cuda.get_device_capability(query.device)[0]), set_priority=True):
+        return attention(query, key, value)
+
+
+class CastingCudaKernels(Kernels):
+    """For layers that must be called, because the host casts, patches or offloads their weights."""
+
+    def attention(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        return nvidia_attention(query, key, value)
 
 
 class CudaKernels(DirectKernels):
@@ -35,10 +53,7 @@ class CudaKernels(DirectKernels):
         return F.linear(tokens, joined).chunk(3, dim=-1)
 
     def attention(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        if torch.cuda.get_device_capability(query.device)[0] != 9:  # measured on Hopper; elsewhere PyTorch chooses
-            return super().attention(query, key, value)
-        with sdpa_kernel(_CUDNN_FIRST, set_priority=True):
-            return super().attention(query, key, value)
+        return nvidia_attention(query, key, value)
 
     def geglu(self, projection: Any, tokens: Tensor) -> Tensor:
         """Two products, so that the halves are dense and the steps after them are vectorised."""

@@ -2,6 +2,7 @@
 
 import importlib.util
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import torch
@@ -10,10 +11,11 @@ from torch import Tensor
 from ..errors import TryOnError
 from ..model.kernels import PLAIN, Kernels
 from ..model.unet import UNet
-from .cpu import CpuKernels
-from .cuda import CudaKernels
+from .cpu import CpuKernels, has_avx
+from .cuda import CastingCudaKernels, CudaKernels
 from .direct import DirectKernels
 from .graphs import Replayer, Step
+from .proof import proven
 
 Attention = Callable[[Tensor, Tensor, Tensor], Tensor]
 
@@ -36,19 +38,53 @@ def best_kernels(device: torch.device, compile: bool = False) -> Kernels:
         return FusedKernels()
     if is_nvidia(device):
         return CudaKernels()
-    return CpuKernels() if device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX") else PLAIN
+    return CpuKernels() if has_avx(device) else PLAIN
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """All that decides which path a run takes."""
+
+    device: torch.device
+    dtype: torch.dtype
+    compile: bool
+    resident: bool
+    direct: bool
+    attention: Attention | None
+    graphs: bool
+
+    def plain_kernels(self) -> Kernels:
+        return self._with_attention(Kernels())
+
+    def fast_kernels(self) -> Kernels | None:
+        best = best_kernels(self.device, self.compile)
+        if self.resident and self.direct and best is not PLAIN:
+            return self._with_attention(best)
+        return CastingCudaKernels() if is_nvidia(self.device) and not self.attention else None
+
+    @property
+    def replays(self) -> bool:
+        """Another's attention may launch its kernels where a capture does not see them, as SageAttention does."""
+        return self.graphs and self.resident and is_nvidia(self.device) and not self.attention
+
+    def _with_attention(self, kernels: Kernels) -> Kernels:
+        if self.attention:
+            kernels.attention = self.attention  # type: ignore[method-assign, assignment]
+        return kernels
 
 
 class Engine:
     def __init__(self, unet: UNet) -> None:
         self.unet = unet
+        self._step: Step = unet
+        self._fast: Kernels | None = None
+        self._verdicts: dict[tuple[_Choice, torch.Size], bool] = {}  # whether the fast kernels were right at a size
         self.release()
 
     def release(self) -> None:
         """Give back the memory of graphs and derived weights."""
-        self._kernels = PLAIN
-        self._step: Step = self.unet
-        self._choice: object = None
+        self._use(None)
+        self._choice: _Choice | None = None
         self._addresses: list[int] = []
         self._running: torch.cuda.Event | None = None
 
@@ -59,36 +95,58 @@ class Engine:
         resident: bool = True,
         direct: bool = True,
         attention: Attention | None = None,
+        graphs: bool = True,
     ) -> None:
         """Call before each run, once the weights are where they will stay.
 
         `resident`: the layers neither fetch nor patch their weights when called, so a graph may replay them.
         `direct`: nor do they cast them, so kernels may read them. `attention` replaces ours.
         """
-        choice = (device, compile, resident, direct, attention, self.unet.dtype)
+        choice = _Choice(device, self.unet.dtype, compile, resident, direct, attention, graphs)
         if choice != self._choice:
             self.release()
-            kernels = best_kernels(device, compile)
-            self._kernels = kernels if resident and direct and kernels is not PLAIN else Kernels()
-            if attention:
-                self._kernels.attention = attention  # type: ignore[method-assign, assignment]
-            self._choice = choice
-        if isinstance(self._kernels, DirectKernels):
-            self._kernels.adopt(self.unet)
+            distrusted = any(choice == earlier and not right for (earlier, _), right in self._verdicts.items())
+            self._fast, self._choice = None if distrusted else choice.fast_kernels(), choice
+        if isinstance(self._fast, DirectKernels):
+            self._fast.adopt(self.unet)
         addresses = [parameter.data_ptr() for parameter in self.unet.parameters()]
         if addresses != self._addresses:
-            step = partial(self.unet, kernels=self._kernels)
-            self._step = Replayer(step) if resident and is_nvidia(device) else step
+            self._use(self._fast, choice)
             self._addresses = addresses
 
     def __call__(self, canvas: Tensor, timestep: Tensor) -> Tensor:
         if not canvas.is_cuda:
-            return self._step(canvas, timestep)
-        with torch.cuda.device(canvas.device), self._kernels.running():
-            noise = self._step(canvas, timestep)
+            return self._trusted_step(canvas, timestep)
+        with torch.cuda.device(canvas.device):
+            noise = self._trusted_step(canvas, timestep)
             # Stay at most one step ahead of the GPU, so that progress is true and cancel is prompt.
             previous, self._running = self._running, torch.cuda.Event()
             self._running.record()
         if previous:
             previous.synchronize()
         return noise
+
+    def _use(self, fast: Kernels | None, choice: _Choice | None = None) -> None:
+        if isinstance(self._step, Replayer):
+            self._step.release()
+        kernels = fast or (choice.plain_kernels() if choice else PLAIN)
+        step = partial(_run, self.unet, kernels)
+        self._fast, self._step = fast, Replayer(step) if choice and choice.replays else step
+
+    def _trusted_step(self, canvas: Tensor, timestep: Tensor) -> Tensor:
+        """The first step at each size is checked, in its first row, against the plain kernels."""
+        choice, size = self._choice, canvas.shape[2:]
+        if not (choice and self._fast) or (choice, size) in self._verdicts:
+            return self._step(canvas, timestep)
+        expected = _run(self.unet, choice.plain_kernels(), canvas[:1], timestep[:1])
+        noise = proven(lambda: self._step(canvas, timestep), expected, "The model's fast path")
+        self._verdicts[choice, size] = noise is not None
+        if noise is None:
+            self._use(None, choice)
+            return self._step(canvas, timestep)
+        return noise
+
+
+def _run(unet: UNet, kernels: Kernels, canvas: Tensor, timestep: Tensor) -> Tensor:
+    with kernels.running():
+        return unet(canvas, timestep, kernels=kernels)

@@ -1,5 +1,7 @@
 """Replay a step as one CUDA graph: at batch 1, a large GPU otherwise waits for Python to launch kernels."""
 
+import ctypes
+import os
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
@@ -8,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..errors import log
+from .proof import proven
 
 Step = Callable[[Tensor, Tensor], Tensor]
 
@@ -19,6 +22,12 @@ class _Captured(NamedTuple):
     canvas: Tensor
     timestep: Tensor
     noise: Tensor
+
+    def replay(self, canvas: Tensor, timestep: Tensor) -> Tensor:
+        self.canvas.copy_(canvas)
+        self.timestep.copy_(timestep)
+        self.graph.replay()
+        return self.noise.clone()
 
 
 @cache
@@ -51,16 +60,29 @@ class Replayer:
             noise = self.step(canvas, timestep)  # also lets the libraries choose and compile their kernels
             self.captured[shape] = None
             return noise
-        captured = self.captured[shape] or self._capture(canvas, timestep)
-        if captured is None:
-            return self.step(canvas, timestep)
-        captured.canvas.copy_(canvas)
-        captured.timestep.copy_(timestep)
-        captured.graph.replay()
-        return captured.noise.clone()
+        if captured := self.captured[shape]:
+            return captured.replay(canvas, timestep)
+        return self._first_replay(canvas, timestep)
+
+    def release(self) -> None:
+        """Give the graphs' memory back to the device."""
+        devices = {each.canvas.device for each in self.captured.values() if each}
+        self.captured = {}
+        for device in devices:
+            _trim_graph_memory(device)
+
+    def _first_replay(self, canvas: Tensor, timestep: Tensor) -> Tensor:
+        """It is captured on zeros, so a kernel that the graph has missed leaves a result that does not fit `canvas`."""
+        expected = self.step(canvas, timestep)
+        captured = self._capture(torch.zeros_like(canvas), torch.zeros_like(timestep))
+        if captured and proven(lambda: captured.replay(canvas, timestep), expected, "A CUDA graph") is not None:
+            self.captured[canvas.shape] = captured
+        else:
+            self.failed = True
+            self.release()
+        return expected
 
     def _capture(self, canvas: Tensor, timestep: Tensor) -> _Captured | None:
-        canvas, timestep = canvas.clone(), timestep.clone()
         graph, stream = torch.cuda.CUDAGraph(), _capture_stream(canvas.device)
         pool = next((other.graph.pool() for other in self.captured.values() if other), None)
         try:
@@ -72,10 +94,15 @@ class Replayer:
                 noise = self.step(canvas, timestep)
         except RuntimeError as error:
             log.warning("Could not capture a CUDA graph, so sampling will be slower: %s", error)
-            self.failed = True
             # A broken capture leaves PyTorch's random generator unusable until another one ends well.
             with torch.cuda.graph(torch.cuda.CUDAGraph(), stream=stream, capture_error_mode="thread_local"):
                 timestep.zero_()
             return None
-        self.captured[canvas.shape] = _Captured(graph, canvas, timestep, noise)
-        return self.captured[canvas.shape]
+        return _Captured(graph, canvas, timestep, noise)
+
+
+def _trim_graph_memory(device: torch.device) -> None:
+    """Under ComfyUI's allocator the driver keeps a pool for graphs, which nothing in PyTorch empties."""
+    if device.type == "cuda" and torch.cuda.get_allocator_backend() == "cudaMallocAsync":
+        torch.cuda.synchronize(device)
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1").cuDeviceGraphMemTrim(device.index)

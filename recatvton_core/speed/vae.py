@@ -9,6 +9,7 @@ from typing import Any
 
 from torch import Tensor
 
+from ..model.attention import attention
 from ..model.kernels import Kernels
 
 
@@ -30,6 +31,13 @@ def _middle(half: Any) -> list[Any]:
     return [first, *filter(None, half.mid_block.attentions), second]
 
 
+def _attend(layer: Any, x: Tensor) -> Tensor:
+    """One head over every pixel."""
+    tokens = layer.group_norm(x).flatten(2).transpose(1, 2)[:, None]
+    attended = layer.to_out[0](attention(layer.to_q(tokens), layer.to_k(tokens), layer.to_v(tokens)))
+    return x + attended[:, 0].transpose(1, 2).unflatten(2, x.shape[2:])
+
+
 def _run(half: Any, layers: Iterable[Any], x: Tensor, kernels: Kernels) -> Tensor:
     x = half.conv_in(x)
     for layer in layers:
@@ -43,6 +51,8 @@ def _run(half: Any, layers: Iterable[Any], x: Tensor, kernels: Kernels) -> Tenso
             del hidden
         elif kind == "Upsample2D":
             x = kernels.upsample(layer.conv, x, (2 * x.shape[2], 2 * x.shape[3]))
+        elif kind == "Attention":
+            x = _attend(layer, x)
         else:
             x = layer(x)
     return half.conv_out(kernels.group_norm(half.conv_norm_out, x, silu=True))

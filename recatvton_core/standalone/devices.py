@@ -1,6 +1,7 @@
 """Where to compute, and in which precision."""
 
 import os
+import re
 import shutil
 
 import torch
@@ -10,6 +11,8 @@ from ..speed.cpu import has_fast_bf16
 from ..terms import PRECISIONS
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+# Turing chips on which fp16 is known to give NaN.
+_WITHOUT_TENSOR_CORES = re.compile(r"GTX 16|MX[45]50|CMP 30HX|\bT(400|500|550|600|1000|1200|2000)\b")
 
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
@@ -30,9 +33,11 @@ def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
         return DTYPES[precision]
     if device.type == "cpu":
         return torch.bfloat16 if has_fast_bf16() else torch.float32
-    # Before Volta fp16 is slow, and the GTX 16 series is known to give NaN with it.
-    if device.type == "cuda" and (
-        torch.cuda.get_device_capability(device)[0] < 7 or "GTX 16" in torch.cuda.get_device_name(device)
-    ):
-        return torch.float32
-    return torch.float16
+    return torch.float16 if has_fast_fp16(device) else torch.float32
+
+
+def has_fast_fp16(device: torch.device) -> bool:
+    if device.type != "cuda":
+        return device.type in ("mps", "xpu")
+    is_before_volta = torch.cuda.get_device_capability(device)[0] < 7
+    return not (is_before_volta or _WITHOUT_TENSOR_CORES.search(torch.cuda.get_device_name(device)))

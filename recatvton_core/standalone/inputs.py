@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from ..batching import common_length
+from ..errors import naming_row
 from ..imaging.files import Picture, describe
 from ..imaging.framing import Framed, frame_person
 from ..imaging.garment import frame_garment
@@ -58,19 +59,22 @@ def read_rows(
     findings, framed_garments = [], []
     for row, picture in enumerate(garments):
         unmasked = any(mask is None for mask in (masks if len(garments) == 1 else rows_of(masks, slice(row, row + 1))))
-        garment = finder.garment(picture, category, cut_out and framing == "auto", needs_category=unmasked)
+        with naming_row(row, len(garments)):
+            garment = finder.garment(picture, category, cut_out and framing == "auto", needs_category=unmasked)
         findings.append(garment.finding)
         framed_garments.append(frame_garment(garment.shown, size, framing))
 
     # A person is masked and framed once for each category that they are dressed in.
     framed: dict[tuple[int, int, str | None], Subject] = {}
     subjects = []
-    for row in range(common_length(person=len(people), garment=len(garments), mask=len(masks))):
+    count = common_length(person=len(people), garment=len(garments), mask=len(masks))
+    for row in range(count):
         person, mask, finding = people[row % len(people)], masks[row % len(masks)], findings[row % len(findings)]
         key = (row % len(people), row % len(masks), finding.category if mask is None else None)
         if key not in framed:
-            photo, region = finder.photo_and_mask(person, mask, finding)
-            name = describe(mask or region, "mask")
-            framed[key] = Subject(person, frame_person(photo, region, size, framing, name))
+            with naming_row(row, count):
+                photo, region = finder.photo_and_mask(person, mask, finding)
+                name = describe(mask or region, "mask")
+                framed[key] = Subject(person, frame_person(photo, region, size, framing, name))
         subjects.append(framed[key])
     return Rows(subjects[:1] if len(framed) == 1 else subjects, framed_garments, {each.category for each in findings})

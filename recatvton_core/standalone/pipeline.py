@@ -10,7 +10,7 @@ from PIL import Image
 from tqdm.auto import tqdm
 
 from ..batching import common_length
-from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, OWN_PARSER, VAE
+from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, OWN_PARSER, VAE, releases_for
 from ..checkpoints.loading import open_checkpoint
 from ..checkpoints.store import Store
 from ..errors import TryOnError
@@ -51,8 +51,9 @@ class TryOn:
         self.finder = Finder(parser, self.device)
         self.mask, self.garment = self.finder.mask, self.finder.garment
         dtype = pick_dtype(precision, self.device)
-        self.checkpoint = open_checkpoint(checkpoint, base)
-        autoencoder = Vae.load(Store().locate(vae), dtype, self.device, compile)
+        with Store().naming_all_missing(releases_for(checkpoint, base, vae)):
+            self.checkpoint = open_checkpoint(checkpoint, base)
+            autoencoder = Vae.load(Store().locate(vae), dtype, self.device, compile)
         self.generator = Generator(Engine(self.checkpoint.load(dtype, self.device)), autoencoder, compile)
 
     def inputs(

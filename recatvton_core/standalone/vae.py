@@ -1,10 +1,12 @@
 """SD 1.5's autoencoder, with pixels laid out as ComfyUI's are."""
 
 from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from diffusers import AutoencoderKL
 from torch import Tensor
 
@@ -14,8 +16,10 @@ from ..checkpoints.tensorfile import TensorFile
 from ..errors import TryOnError
 from ..method.canvas import LATENT_SCALE, VAE_FACTOR
 from ..method.conditioning import require_sd15_vae
+from ..model.kernels import PLAIN, Kernels
 from ..speed import vae as tuned
 from ..speed.engine import best_kernels
+from ..speed.proof import proven
 
 SD15_CONFIG: dict[str, Any] = {
     "block_out_channels": [128, 256, 512, 512],
@@ -25,6 +29,8 @@ SD15_CONFIG: dict[str, Any] = {
 }
 _OLD_ATTENTION = {".query.": ".to_q.", ".key.": ".to_k.", ".value.": ".to_v.", ".proj_attn.": ".to_out.0."}
 _BATCH_PIXELS = {"cuda": 1 << 20}  # a GPU gains from batching small pictures; a CPU only spills its cache
+_PROOF_SIDE = {"cuda": 128}  # large enough there for our own group norm to be used
+_FAST_PATH = "The VAE's fast path"
 
 
 class Vae:
@@ -61,7 +67,7 @@ class Vae:
 
         def encode(part: Tensor) -> Tensor:
             pixels = (2 * part - 1).to(self.dtype).permute(0, 3, 1, 2)
-            return tuned.encode(self.model, pixels, best_kernels(self.device, self.compile))
+            return tuned.encode(self.model, pixels, self._kernels())
 
         return self._batched(encode, pixels, pixels.shape[1] * pixels.shape[2])
 
@@ -74,9 +80,27 @@ class Vae:
 
         def decode(part: Tensor) -> Tensor:
             part = (part / LATENT_SCALE).to(self.dtype, memory_format=torch.channels_last)
-            return tuned.decode(self.model, part, best_kernels(self.device, self.compile)).permute(0, 2, 3, 1)
+            return tuned.decode(self.model, part, self._kernels()).permute(0, 2, 3, 1)
 
         return self._batched(decode, latents, latents.shape[2] * latents.shape[3] * VAE_FACTOR**2) / 2 + 0.5
+
+    def _kernels(self) -> Kernels:
+        """New ones for each call, so that what they derive from the weights is not kept."""
+        return best_kernels(self.device, self.compile) if self._trusts_fast_path else PLAIN
+
+    @cached_property
+    def _trusts_fast_path(self) -> bool:
+        """Tried on a small picture, since at full size the plain path would set the peak of memory."""
+        side = _PROOF_SIDE.get(self.device.type, 32)
+        noise = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0))
+        pixels = F.interpolate(2 * noise - 1, side, mode="bilinear").to(self.device, self.dtype)
+
+        def there_and_back(kernels: Kernels) -> Tensor:
+            latents = tuned.encode(self.model, pixels, kernels).chunk(2, dim=1)[0]
+            return tuned.decode(self.model, latents, kernels)
+
+        fast = best_kernels(self.device, self.compile)
+        return fast is PLAIN or proven(partial(there_and_back, fast), there_and_back(PLAIN), _FAST_PATH) is not None
 
     @torch.no_grad()
     def _batched(self, function: Callable[[Tensor], Tensor], inputs: Tensor, pixels: int) -> Tensor:

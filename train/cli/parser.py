@@ -13,7 +13,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--street", type=Path, required=True, metavar="DIR", help="the Clothing Co-Parsing set")
     parser.add_argument("--home", type=Path, required=True, metavar="DIR", help="the clothing dataset")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the labels and head.safetensors")
-    parser.add_argument("--steps", type=shared.positive, default=3000, help="default: 3000")
+    parser.add_argument("--steps", type=shared.positive, default=2200, help="default: 2200")
     parser.add_argument("--device", help="cuda, mps or cpu (default: the best there is)")
 
 

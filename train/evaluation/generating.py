@@ -14,8 +14,8 @@ from recatvton_core import TryOn
 from recatvton_core.atomic import replacing, sole_user, write_text
 from recatvton_core.batch.names import digest
 from recatvton_core.checkpoints.catalogue import OWN_PARSER
-from recatvton_core.checkpoints.store import file_identity
 from recatvton_core.errors import TryOnError
+from recatvton_core.hashing import file_identity
 from recatvton_core.imaging.files import save_image
 from recatvton_core.method.conditioning import to_image, to_pixels
 from recatvton_core.method.presets import Sampling

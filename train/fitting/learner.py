@@ -11,7 +11,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from recatvton_core.errors import TryOnError
 from recatvton_core.model.unet import UNet
-from recatvton_core.standalone.devices import pick_device
+from recatvton_core.standalone.devices import has_fast_fp16, pick_device
 
 from .network import Weights, make_trainable
 from .objective import Batch, Objective
@@ -34,7 +34,7 @@ def make_accelerator(precision: str, device: str | None) -> Accelerator:
         raise TryOnError(
             f"To train on {chosen}, set CUDA_VISIBLE_DEVICES={chosen.index}. For several GPUs, use accelerate."
         )
-    if precision == "auto" and chosen.type == "cuda":
+    if precision == "auto" and chosen.type == "cuda" and has_fast_fp16(chosen):
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     if precision == "fp16" and chosen.type != "cuda":
         raise TryOnError("Training in fp16 needs a CUDA GPU. Use fp32 or bf16.")

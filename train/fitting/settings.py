@@ -61,7 +61,10 @@ class Settings:
     high_noise: float = _setting(1.0, "weight the loss by 1 / alpha_bar, up to this; 1 is the paper's", within=_COUNT)
 
     precision: str = _setting(
-        "auto", "auto: bf16 on a GPU that has it, else fp16; fp32 on a CPU", choices=PRECISIONS, free=True
+        "auto",
+        "auto: bf16 on a GPU that has it, else fp16 if it is sound there, else fp32",
+        choices=PRECISIONS,
+        free=True,
     )
     gradient_checkpointing: bool = _setting(False, "recompute activations: less memory, a slower step", free=True)
     compile: bool = _setting(False, "compile the blocks: a wait, then faster steps", free=True)

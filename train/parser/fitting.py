@@ -17,7 +17,7 @@ from recatvton_core.parsing.parts import OWN_PARTS, SCENES, Part
 from .labels import ALLOWED, Labelled
 from .views import Views
 
-_BATCH, _FRESH = 16, 4  # views in a step, and new ones made for it
+_BATCH, _FRESH = 16, 3  # views in a step, and new ones made for it
 _KEPT = 3000  # views, at 2 MB each in half precision
 _LEARNING_RATE, _SCENE_WEIGHT = 3e-3, 0.15
 _SMALL_PARTS = (Part.FACE, Part.HAIR, Part.SKIN, Part.ARMS, Part.HANDS)  # their pixels count double
@@ -37,7 +37,7 @@ def fit_head(items: list[Labelled], backbone: Backbone, steps: int, seed: int = 
     optimizer = torch.optim.AdamW(head.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _LEARNING_RATE, steps + 1, pct_start=0.1)
     kept: deque[_Example] = deque(maxlen=_KEPT)
-    for _ in range(min(steps // 10, _KEPT // _FRESH) + 1):  # a head start, or the first views would be learned by heart
+    for _ in range(min(steps // 16, _KEPT // _FRESH) + 1):  # a head start, or the first views would be learned by heart
         kept.extend(_examples(views, backbone))
 
     with tqdm(range(steps), "fitting", unit="step") as bar:

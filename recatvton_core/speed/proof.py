@@ -1,0 +1,30 @@
+"""A fast path is trusted only once it has given the plain path's result on this machine."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from ..batching import is_out_of_memory
+from ..errors import log
+
+# Relative error: several times what rounding gives, and far below a fault's. fp32 allows for NVIDIA's TF32.
+_TOLERANCE = {torch.float32: 0.01, torch.float16: 0.03, torch.bfloat16: 0.15}
+
+
+def proven(fast: Callable[[], Tensor], expected: Tensor, what: str) -> Tensor | None:
+    """The fast result, if its first rows agree with `expected`. Otherwise None, and a warning."""
+    try:
+        found = fast()
+    except Exception as error:  # compilers and drivers raise their own kinds
+        if is_out_of_memory(error):
+            raise
+        problem = f"failed on this machine ({str(error).strip()[:200]})"
+    else:
+        exact = expected.float()
+        distance = (found[: len(exact)].float() - exact).norm() / exact.norm()
+        if distance <= _TOLERANCE[expected.dtype] or not exact.isfinite().all():  # NaN is not the fast path's doing
+            return found
+        problem = "gave a wrong result on this machine"
+    log.warning("%s %s, so a slower, plain way is used. The pictures are right.", what, problem)
+    return None
