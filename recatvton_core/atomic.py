@@ -1,15 +1,18 @@
 """Whole files or none, and one writer at a time."""
 
 import os
+import re
+import shutil
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from .errors import TryOnError
 
-_PARTIAL_GLOB = ".*.partial"
+_SCRATCH_GLOB = ".*.partial"
 _PAUSES = (0.02, 0.1, 0.5, 1, 2, 0)  # seconds
 
 
@@ -17,8 +20,12 @@ _PAUSES = (0.02, 0.1, 0.5, 1, 2, 0)  # seconds
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path to write. It becomes `path` only if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
+    _sweep_once(path.parent.absolute())
+    # A folder, so that it also holds whatever temporary file a library puts beside ours.
+    folder = path.with_name(f".{uuid.uuid4().hex}.partial")
+    with _claimed(folder):
+        folder.mkdir()
+        scratch = folder / "new"
         scratch.touch()
         permissions = scratch.stat().st_mode
         yield scratch
@@ -26,8 +33,35 @@ def replacing(path: Path) -> Iterator[Path]:
         with scratch.open("r+b") as written:  # Windows flushes only handles that may write
             os.fsync(written.fileno())
         move(scratch, path)
+
+
+@contextmanager
+def _claimed(scratch: Path) -> Iterator[None]:
+    """Hold its lock, and remove it afterwards. The system frees the lock if this process is killed."""
+    from filelock import FileLock
+
+    lock = FileLock(scratch.with_name(scratch.name + ".lock"))
+    lock.acquire(timeout=0)
+    try:
+        yield
     finally:
-        scratch.unlink(missing_ok=True)
+        shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):
+            scratch.unlink()  # if it is a file
+        lock.release()
+        with suppress(OSError):
+            os.unlink(lock.lock_file)
+
+
+def sweep(folder: Path) -> None:
+    """Remove what killed saves have left there, and nothing that is still being written."""
+    for scratch in folder.glob(_SCRATCH_GLOB):
+        if re.fullmatch(r"\.[0-9a-f]{32}\.partial", scratch.name):
+            with suppress(OSError), _claimed(scratch):  # a lock that is taken raises one too
+                pass
+
+
+_sweep_once = cache(sweep)  # listing a folder for each of 10,000 files would take too long
 
 
 def move(source: Path, target: Path) -> None:
@@ -36,7 +70,7 @@ def move(source: Path, target: Path) -> None:
         with suppress(PermissionError):
             return os.replace(source, target)
         time.sleep(pause)
-    visible = target if source.match(_PARTIAL_GLOB) else source
+    visible = target if source.parent.match(_SCRATCH_GLOB) else source
     raise TryOnError(f"{visible} is open in another program, or is read-only. Close it, and run again.")
 
 
@@ -57,8 +91,7 @@ def sole_user(folder: Path) -> Iterator[None]:
     except Timeout as error:
         raise TryOnError(f"Another run is using {folder}. Wait for it, or choose another folder.") from error
     try:
-        for leftover in folder.glob(_PARTIAL_GLOB):
-            leftover.unlink()
+        sweep(folder)
         yield
     finally:
         lock.release()

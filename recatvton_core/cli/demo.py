@@ -3,10 +3,14 @@
 import argparse
 from pathlib import Path
 
+from ..atomic import write_text
 from ..checkpoints.catalogue import DEMO
 from ..errors import TryOnError
+from ..hashing import sha256
 from .options import add_device
 from .runner import Commands, add_command
+
+_CHECKSUMS = ".recatvton-demo"  # of the files that the demo wrote in a folder, which are all that it may replace
 
 
 def register(commands: Commands) -> None:
@@ -21,20 +25,22 @@ def demo(options: argparse.Namespace) -> None:
 
     The model knows drawings only. For photos, use `recatvton tryon`.
     """
-    from ..demo.drawing import SIZE, example
+    from ..demo.drawing import example
     from ..imaging.contact import contact_sheet
-    from ..imaging.files import open_image, save_image
+    from ..imaging.files import save_image
     from ..standalone.pipeline import TryOn
 
-    paths = {name: options.out / f"{name}.png" for name in ("person", "garment", "mask", "result")}
+    paths = {name: options.out / f"{name}.png" for name in ("person", "garment", "mask", "result", "comparison")}
+    listing = options.out / _CHECKSUMS
+    ours = listing.read_text("utf-8").split() if listing.exists() else []
     for path in filter(Path.exists, paths.values()):
-        with open_image(path) as earlier:
-            if earlier.size != SIZE:
-                raise TryOnError(f"{path} is not from an earlier demo, and would be lost. Choose another --out.")
+        if sha256(path) not in ours:
+            raise TryOnError(f"{path} is not as an earlier demo left it, and would be lost. Choose another --out.")
     drawing = example(options.seed)
-    result = TryOn(DEMO, device=options.device, precision=options.precision)(*drawing, seed=options.seed)
+    result = TryOn(DEMO, device=options.device, precision=options.precision)(*drawing, seed=options.seed, cut_out=False)
     pictures = [*drawing, result]
-    for picture, path in zip(pictures, paths.values(), strict=True):
+    for picture, path in zip([*pictures, contact_sheet([pictures], list(paths)[:-1])], paths.values(), strict=True):
         save_image(picture, path)
-    save_image(contact_sheet([pictures], list(paths)), options.out / "comparison.png")
-    print(options.out / "comparison.png")
+        ours.append(sha256(path))
+        write_text(listing, "\n".join(ours[-2 * len(paths) :]))
+    print(paths["comparison"])

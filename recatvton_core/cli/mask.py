@@ -49,6 +49,8 @@ def mask(options: argparse.Namespace) -> int:
         for stem, paths in inputs.items()
         if options.preview
     }
+    if any(previews[stem].resolve() == outs[stem].resolve() for stem in previews):
+        raise TryOnError(f"--out and --preview both name {options.out}, so the mask would be lost. Change one.")
     if not given:
         from ..standalone.finder import Finder
 

@@ -39,6 +39,9 @@ def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None
     except (TryOnError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
+    except MemoryError:
+        print("error: Out of memory. Close other programs, or use smaller pictures.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("Cancelled.", file=sys.stderr)
         return 130

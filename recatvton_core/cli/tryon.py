@@ -5,6 +5,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..checkpoints.catalogue import releases_for
+from ..checkpoints.store import Store
 from ..errors import TryOnError, log
 from ..method.presets import PRESETS, require_seed, resolve_sampling
 from ..terms import CATEGORIES, Size
@@ -93,10 +95,11 @@ def read_pictures(
     shared.require_not_input(options.out, (options.person, options.garment, options.mask))
     open_image(options.person, "person").close()
     finder, cut_out = Finder(options.parser, options.device), options.cut_out and options.framing == "auto"
-    garment = finder.garment(options.garment, options.category, cut_out, needs_category=not options.mask)
-    person, mask = finder.photo_and_mask(
-        options.person, options.mask, garment.finding, options.widen, options.lengthen, options.who
-    )
+    with Store().naming_all_missing(releases_for(options.checkpoint, options.base, options.vae)):
+        garment = finder.garment(options.garment, options.category, cut_out, needs_category=not options.mask)
+        person, mask = finder.photo_and_mask(
+            options.person, options.mask, garment.finding, options.widen, options.lengthen, options.who
+        )
     if garment.category and not options.category and not options.mask:
         log.info("The garment's category is %s. --category overrides that.", garment.category)
     settings = {"category": garment.category, "size": options.size, "framing": options.framing, "cut_out": False}

@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from ..atomic import replacing
 from ..errors import TryOnError
 from .colour import profile_of, profile_space, to_srgb
+from .colour_tags import profile_for_tags
 
 Picture = str | Path | Image.Image
 
@@ -30,6 +31,7 @@ _TURNS: dict[object, Image.Transpose] = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_EXPORT = "Export it with 8 or 16 bits."
 _JPEG = {"format": "JPEG", "quality": 95, "subsampling": 0}
 _WRITABLE: dict[str, dict[str, Any]] = {
     ".png": {"format": "PNG", "compress_level": 1},
@@ -78,6 +80,8 @@ def open_image(path: str | Path, role: str = "picture") -> Image.Image:
             start = file.read(256)
         if start[4:10] in (b"ftyphe", b"ftypmi") and "HEIF" not in _formats():
             raise TryOnError(f"{name} is HEIC. Export it as JPEG, or install pillow-heif in this Python.") from error
+        if start[:4] in (b"II*\0", b"MM\0*"):
+            raise TryOnError(f"{name} is damaged, or a TIFF of floating-point colours. {_EXPORT}") from error
         kind = "a web page" if start.lstrip().startswith(b"<") else "damaged, or not a picture"
         raise TryOnError(f"{name} is {kind}. Save the picture itself as JPEG, PNG, WebP or HEIC.") from error
     except (OSError, ValueError) as error:
@@ -98,13 +102,23 @@ def turn_of(image: Image.Image) -> Image.Transpose | None:
 
 def read_upright(picture: Picture, role: str = "picture") -> Image.Image:
     """A decoded copy, turned as its EXIF data says, in the mode it was saved in."""
+    name = describe(picture, role)
     with nullcontext(picture) if isinstance(picture, Image.Image) else open_image(picture, role) as image:
         try:
             image.load()
         except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, MemoryError) as error:
-            raise TryOnError(f"{describe(picture, role)} is cut off or damaged ({error}). Copy it again.") from error
+            if isinstance(error, MemoryError) or "memory" in str(error).lower():  # each decoder says it in its own way
+                raise TryOnError(
+                    f"Out of memory. {name} is too large for what is free. Close other programs."
+                ) from error
+            raise TryOnError(f"{name} is cut off or damaged ({error}). Copy it again.") from error
+        if image.mode == "F":
+            raise TryOnError(f"{name} holds floating-point values, whose brightness is not defined. {_EXPORT}")
         turn = turn_of(image)
-        return image.copy() if turn is None else image.transpose(turn)
+        upright = image.copy() if turn is None else image.transpose(turn)
+        if not profile_of(image):
+            upright.info["icc_profile"] = profile_for_tags(image, name)
+        return upright
 
 
 def read_image(picture: Picture, role: str = "picture") -> Image.Image:

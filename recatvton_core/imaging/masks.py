@@ -26,7 +26,17 @@ def checked(mask: Image.Image, photo: tuple[int, int], name: str) -> tuple[Image
     if not overview.any():
         raise TryOnError(f"{name} is empty. Paint it over the clothes to change: white there, black elsewhere.")
     require_same_aspect(mask.size, photo, name)
+    if is_ground(overview):
+        raise TryOnError(
+            f"{name} covers the background rather than the clothes. It is inverted, or is the transparent ground of a "
+            "cut-out. It must be white, painted or erased on the clothes alone."
+        )
     return mask, overview
+
+
+def is_ground(region: Region) -> bool:
+    """Whether it lies around a subject: in both top corners, and more along the edges than in the picture."""
+    return bool(region[0, 0] and region[0, -1] and border(region).mean() > max(region.mean(), 0.5))
 
 
 def warn_if_inverted(region: Region, name: str) -> None:
@@ -36,7 +46,7 @@ def warn_if_inverted(region: Region, name: str) -> None:
 
 def binary(mask: Image.Image, name: str) -> Image.Image:
     """Mode L, 0 or 255, cut at half the brightest value so that soft, JPEG and 0/1 masks all agree."""
-    if mask.mode == "RGBA" and _is_erased(shrunk(mask, 128)):
+    if mask.mode == "RGBA" and _is_erased(sampled(mask, 256)):
         mask = ImageChops.invert(mask.getchannel("A"))  # as ComfyUI's MaskEditor and an eraser leave a photo
     elif mask.mode != "L":
         mask = flatten(mask, _BLACK)
@@ -58,11 +68,19 @@ def border(pixels: NDArray[Any]) -> NDArray[Any]:
 
 
 def _is_erased(image: Image.Image) -> bool:
-    """A photo, or plain black, that is transparent in its middle. A mask painted with transparency is neither."""
-    opaque, visible = to_region(image.getchannel("A")), flatten(image, _BLACK)
-    top, left = (side // 10 for side in opaque.shape)
-    holed = border(opaque).mean() > 0.5 and opaque[top : -top or None, left : -left or None].mean() < 0.995
-    return holed and (visible.getbbox() is None or _off_colour(visible) > 0.003)
+    """Whether the transparency is the mask, because what is opaque is a photo or plain black.
+
+    A painted mask may have transparency too, but it has only black and one flat colour.
+    """
+    pixels = np.asarray(image, np.int16)
+    opaque = pixels[..., 3] == 255
+    if not opaque.any() or (pixels[..., 3] >= 128).all():
+        return False
+    colours = pixels[opaque][:, :3]
+    brightest = colours[colours.sum(axis=1).argmax()]
+    other_tones = np.zeros(opaque.shape, bool)
+    other_tones[opaque] = np.minimum(colours.max(axis=1), np.abs(colours - brightest).max(axis=1)) > 8
+    return not brightest.any() or ndimage.binary_erosion(other_tones).any()  # a smoothed edge is thinner than that
 
 
 def _off_colour(image: Image.Image) -> float:

@@ -39,7 +39,7 @@ def make_patch(framed: Framed, generated: Image.Image, profile: bytes | None = N
     if abs(generated.width * height / (generated.height * width) - 1) > 0.02:
         raise TryOnError(
             f"The picture to paste back is {generated.width}x{generated.height}, but the person was framed at "
-            f"{width}x{height}. Decode the person half alone (LatentSplit), not the whole canvas."
+            f"{width}x{height}. Decode the person half alone (Split Canvas), not the whole canvas."
         )
     region = to_region(framed.mask)
     feather = max(2.0, _FEATHER * height)
@@ -60,6 +60,13 @@ def make_patch(framed: Framed, generated: Image.Image, profile: bytes | None = N
         _at_photo_scale(corrected, window, box, Image.Resampling.BICUBIC),
         _at_photo_scale(alpha, window, box, Image.Resampling.BILINEAR),
     )
+
+
+def change_outside_mask(framed: Framed, generated: Image.Image) -> float:
+    """The mean difference in levels, where the model should have given the photo back."""
+    difference = np.asarray(ImageChops.difference(generated.resize(framed.person.size), framed.person))
+    outside = ~to_region(framed.mask)
+    return float(difference[outside].mean()) if outside.any() else 0.0
 
 
 def _at_photo_scale(image: Image.Image, window: Box, box: Box, method: Image.Resampling) -> Image.Image:

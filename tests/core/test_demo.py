@@ -6,7 +6,6 @@ from recatvton_core import TryOn
 from recatvton_core.checkpoints.catalogue import DEMO_FILE
 from recatvton_core.cli.main import main
 from recatvton_core.demo.drawing import UNSEEN, draw
-from support import pictures
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +30,8 @@ def test_the_demo_and_compare_commands(tmp_path, capsys):
     assert Image.open(tmp_path / "presets.jpg").width > Image.open(tmp_path / "comparison.png").width
 
 
-def test_the_demo_does_not_overwrite_a_users_photo(tmp_path, capsys):
-    pictures.photo((300, 400)).save(tmp_path / "person.png")
+@pytest.mark.parametrize("name", ["person.png", "comparison.png"])
+def test_the_demo_does_not_overwrite_a_users_file(tmp_path, capsys, name):
+    draw(1).person.save(tmp_path / name)
     assert main(["demo", "--out", str(tmp_path)]) == 1
     assert "would be lost" in capsys.readouterr().err

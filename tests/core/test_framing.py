@@ -137,6 +137,18 @@ def test_transparency_in_a_painted_mask_is_not_taken_for_the_mask():
         assert gap(frame_person(pictures.photo(), mask, Size(96, 128), "whole").mask, shape).max() == 0
 
 
+@pytest.mark.parametrize("tone", [(41, 36, 32), (58, 49, 42), (160, 126, 86), (247, 234, 208), (246, 237, 228)])
+@pytest.mark.parametrize("ground", [255, 244, 0])
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_an_erased_photo_reads_alike_for_every_skin_and_in_black_and_white(tone, ground, mode):
+    photo, hole = Image.new("RGB", (384, 512), (ground,) * 3), pictures.mask((384, 512))
+    photo.paste(tone, (160, 40, 224, 128))
+    photo.paste((20, 20, 20), (160, 20, 224, 40))
+    erased = photo.convert(mode)
+    erased.putalpha(ImageOps.invert(hole))
+    assert gap(frame_person(photo, read_image(erased), Size(384, 512), "whole").mask, hole).max() == 0
+
+
 def test_masks_that_cannot_be_right(caplog):
     photo = pictures.photo()
     dot = Image.new("L", photo.size)
@@ -146,6 +158,9 @@ def test_masks_that_cannot_be_right(caplog):
         (Image.new("L", (64, 64)), "empty"),
         (dot, "empty"),
         (pictures.mask((128, 96)), "128x96 but the photo is 96x128"),
+        (ImageOps.invert(pictures.mask()), "inverted"),
+        (ImageOps.invert(pictures.mask(box=(0.29, 0, 0.71, 0.46))), "inverted"),
+        (Image.merge("RGBA", [*photo.split(), pictures.mask(box=(0.2, 0.1, 0.8, 1))]), "ground of a cut-out"),
         (photo, "like a photo"),
         (photo.convert("L"), "like a photo"),
         (pictures.garment(), "several colours"),
@@ -157,9 +172,8 @@ def test_masks_that_cannot_be_right(caplog):
     for mask in (faint, pictures.mask(box=(0, 0.4, 1, 1))):
         frame_person(photo, mask, SIZE)
     assert not caplog.text
-    for mask in (pictures.mask(box=(0, 0.05, 1, 1)), ImageOps.invert(pictures.mask())):
-        frame_person(photo, mask, SIZE)
-    assert caplog.text.count("inverted") == 2
+    frame_person(photo, pictures.mask(box=(0, 0.05, 1, 1)), SIZE)
+    assert "may be inverted" in caplog.text
 
 
 @pytest.mark.parametrize("zoom", [2, 3, 5])

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from recatvton_core import TryOnError, save_image
+from recatvton_core.imaging.colour import as_srgb
 from recatvton_core.imaging.files import read_image
 from recatvton_core.imaging.framing import frame_person
 from recatvton_core.imaging.paste import paste_back
@@ -65,6 +66,43 @@ def test_display_p3_reaches_the_model_as_srgb_and_comes_back(tmp_path):
     with Image.open(tmp_path / "out.png") as result:
         assert result.info["icc_profile"] == pictures.display_p3()
         assert gap(result, photo).max() <= 1
+
+
+def save_tagged(path, colour, primaries, curve):
+    picture = Image.new("RGB", (64, 64), colour)
+    if path.suffix == ".heic":
+        picture.save(path, quality=-1, chroma=444, color_primaries=primaries, transfer_characteristics=curve)
+    else:
+        picture.save(path, quality=100)
+        head, box, rest = path.read_bytes().partition(b"colrnclx")
+        path.write_bytes(head + box + struct.pack(">HH", primaries, curve) + rest[4:])
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.heic", "a.avif"])
+def test_colour_tags_are_honoured_or_refused(tmp_path, name):
+    for primaries, srgb_red in ((1, (255, 0, 0)), (12, (234, 51, 35)), (9, (208, 74, 34))):
+        photo = read_image(save_tagged(tmp_path / name, srgb_red, primaries, 13))
+        assert np.abs(levels(as_srgb(photo)) - (255, 0, 0)).max() <= 12
+    for curve in (16, 18):
+        with pytest.raises(TryOnError, match="is HDR"):
+            read_image(save_tagged(tmp_path / name, "red", 9, curve))
+
+
+def test_a_float_tiff_is_refused(tmp_path):
+    Image.new("F", (9, 9), 0.8).save(tmp_path / "a.tif")
+    with pytest.raises(TryOnError, match="floating-point"):
+        read_image(tmp_path / "a.tif")
+
+
+def test_running_out_of_memory_is_not_called_damage(tmp_path, monkeypatch):
+    def exhausted(*arguments):
+        raise MemoryError
+
+    PHOTO.save(tmp_path / "a.png")
+    monkeypatch.setattr(Image.core, "new", exhausted)
+    with pytest.raises(TryOnError, match="^Out of memory"):
+        read_image(tmp_path / "a.png")
 
 
 def png_header(width, height):

@@ -47,4 +47,4 @@ def test_a_fitted_head_can_be_chosen_as_the_parser(tmp_path):
     head = fit_head(items, Backbone(Store().locate("dinov2-small")), steps=2)
     write_tensors(tmp_path / "head.safetensors", head.half().state_dict(), {})
     loaded = Finder(tmp_path / "head.safetensors", "cpu").parsers.for_people()
-    assert torch.equal(loaded.head.coarse_parts.weight, head.coarse_parts.weight.float())
+    assert torch.equal(loaded.head.coarse_parts.weight, head.coarse_parts.weight.to(loaded.backbone.model.dtype))
