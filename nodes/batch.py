@@ -19,9 +19,10 @@ from ..recatvton_core.garments.search import find_garment
 from ..recatvton_core.imaging.files import png_bytes
 from ..recatvton_core.method.conditioning import require_finite, to_pixels
 from ..recatvton_core.terms import CATEGORIES, UPLOAD_FOLDER
-from .common import MENU, photo
+from .common import MENU
 from .garment import AUTO
 from .parsers import host_parsers
+from .tensors import photo
 
 _UPLOAD = re.compile(rf"{UPLOAD_FOLDER}/[0-9a-f]{{32}}\.png")  # named by content, so the host's cache is never stale
 _KEPT_SECONDS = 600  # for a runner that was killed before it fetched its pictures

@@ -7,20 +7,24 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..recatvton_core.batching import common_length
+from ..recatvton_core.errors import TryOnError, naming_row
 from ..recatvton_core.garments.search import find_garment, refuse_if_swapped
 from ..recatvton_core.imaging.framing import Framed, frame_person
 from ..recatvton_core.imaging.garment import frame_garment
-from ..recatvton_core.imaging.paste import make_patch
+from ..recatvton_core.imaging.paste import change_outside_mask, make_patch
 from ..recatvton_core.imaging.previews import model_view
 from ..recatvton_core.method.canvas import split, stack
 from ..recatvton_core.method.conditioning import encode_condition, require_finite, to_pixels
 from ..recatvton_core.terms import FRAMINGS, MAX_SIDE, Size
-from .common import CATEGORY_TAG, MENU, mask_rows, photo, picture, require_canvas, require_painted
+from .common import CATEGORY_TAG, MENU, require_canvas, require_painted
 from .encoder import encoder_for
 from .garment import GARMENT_MASK_TIP, garment_photos
 from .model import CONDITION, require_try_on_model
 from .parsers import host_parsers
+from .running import running_graph, running_node, source_of
+from .tensors import image_rows, mask_rows, photo, picture
 
+_MOST_CHANGE = 20  # levels, outside the mask. An SD 1.5 VAE changes a few
 PlacementSocket = io.Custom("RECAT_PLACEMENT")
 
 
@@ -39,8 +43,8 @@ class GarmentConcatEncode(io.ComfyNode):
             category=MENU,
             description="Frames and encodes the person and the garment. Batches pair up, and a single image is shared.",
             inputs=[
-                io.Model.Input("model", tooltip="From ReCatLoader."),
-                io.Vae.Input("vae", tooltip="From ReCatLoader."),
+                io.Model.Input("model", tooltip="From Load Try-On Model."),
+                io.Vae.Input("vae", tooltip="From Load Try-On Model."),
                 io.Image.Input("person", tooltip="The photo, at any size."),
                 io.Mask.Input("mask", tooltip="White where the clothes change. Cover the old garment generously."),
                 io.Image.Input("garment", tooltip="A photo of it: flat, hung or worn."),
@@ -70,7 +74,7 @@ class GarmentConcatEncode(io.ComfyNode):
                 io.Conditioning.Output("positive", display_name="positive", tooltip="With the garment."),
                 io.Conditioning.Output("negative", display_name="negative", tooltip="Without the garment."),
                 io.Latent.Output("latent", display_name="latent", tooltip="The canvas: person above garment."),
-                PlacementSocket.Output("placement", display_name="placement", tooltip="For ReCatPasteBack."),
+                PlacementSocket.Output("placement", display_name="placement", tooltip="For Paste Back."),
                 io.Image.Output("preview", display_name="preview", tooltip="What the model gets."),
             ],
         )
@@ -95,19 +99,18 @@ class GarmentConcatEncode(io.ComfyNode):
         size = Size.parse((width or card.size.width, height or card.size.height))
         category = getattr(mask, CATEGORY_TAG, None)
         card.warn_if_unsuited(size, category)
+        person, mask = image_rows(person, "person"), mask_rows(mask, "mask")
         require_painted(mask)
-        mask = mask_rows(mask)
-        lengths = {"person": len(person), "mask": len(mask), "garment": len(garment)}
-        count = common_length(
-            **lengths, **({} if garment_mask is None else {"garment_mask": len(mask_rows(garment_mask))})
-        )
+        photos = list(garment_photos(garment, garment_mask))
+        count = common_length(person=len(person), mask=len(mask), garment=len(photos))
 
-        frames = [
-            frame_person(photo(person[row % len(person)]), picture(mask[row % len(mask)]), size, framing)
-            for row in range(max(len(person), len(mask)))
-        ]
+        frames, subjects = [], max(len(person), len(mask))
+        for row in range(subjects):
+            with naming_row(row, subjects):
+                whole, region = photo(person[row % len(person)]), picture(mask[row % len(mask)])
+                frames.append(frame_person(whole, region, size, framing))
         garments, parsers = [], host_parsers()
-        for row, image in enumerate(garment_photos(garment, garment_mask)):
+        for row, image in enumerate(photos):
             found = find_garment(image, parsers, category, needs_category=False, cut_out=cut_out and framing == "auto")
             refuse_if_swapped(frames[row % len(frames)].person, found, parsers)
             garments.append(frame_garment(found.shown(image), size, framing))
@@ -158,7 +161,7 @@ class ReCatPasteBack(io.ComfyNode):
             description="Blends the new clothes into the original photo. Beyond the mask's edge, no pixel changes.",
             inputs=[
                 io.Image.Input("image", tooltip="The decoded person. It may be upscaled first."),
-                PlacementSocket.Input("placement", tooltip="From GarmentConcatEncode."),
+                PlacementSocket.Input("placement", tooltip="From Encode Person and Garment."),
             ],
             outputs=[io.Image.Output(tooltip="The photo at its own size.")],
         )
@@ -166,12 +169,35 @@ class ReCatPasteBack(io.ComfyNode):
     @classmethod
     def execute(cls, image: Tensor, placement: Placement) -> io.NodeOutput:
         photos, frames = placement
+        image = image_rows(image, "image")
         count = common_length(image=len(image), placement=len(frames))
         require_finite(image)
-        results = photos.expand(count, -1, -1, max(3, photos.shape[3])).clone()
+        results = _opaque(photos).expand(count, -1, -1, 3).clone()
         for row, result in enumerate(results):
-            box, pixels, alpha = make_patch(frames[row % len(frames)], photo(image[row % len(image)]).convert("RGB"))
+            frame, generated = frames[row % len(frames)], photo(image[row % len(image)]).convert("RGB")
+            box, pixels, alpha = make_patch(frame, generated)
+            if _decoded_by_another_vae() and change_outside_mask(frame, generated) > _MOST_CHANGE:
+                raise TryOnError(
+                    "The picture has the wrong colours, and VAE Decode has another VAE than Encode Person and "
+                    "Garment. Connect the VAE of Load Try-On Model to both."
+                )
             under = result[box.top : box.bottom, box.left : box.right]
-            new = to_pixels([pixels.convert("RGBA") if under.shape[2] == 4 else pixels])[0]
-            under.lerp_(new.to(under), to_pixels([alpha])[0, ..., None].to(under))
+            under.lerp_(to_pixels([pixels])[0].to(under), to_pixels([alpha])[0, ..., None].to(under))
         return io.NodeOutput(results)
+
+
+def _opaque(photos: Tensor) -> Tensor:
+    """On white, as the model saw them."""
+    if photos.shape[3] < 4:
+        return photos
+    return torch.ones_like(photos[..., :3]).lerp_(photos[..., :3], photos[..., 3:])
+
+
+def _decoded_by_another_vae() -> bool:
+    graph, here = running_graph(), running_node()
+    decoder, seen = source_of(graph, here, "image"), {here}
+    while decoder and decoder not in seen and not source_of(graph, decoder, "vae"):  # past any upscalers
+        seen.add(decoder)
+        decoder = source_of(graph, decoder, "image")
+    vaes = {source_of(graph, key, "vae") for key in (decoder, source_of(graph, here, "placement"))}
+    return len(vaes - {None}) == 2

@@ -9,6 +9,7 @@ from .folders import register_folder
 from .garment import ReCatGarment
 from .loader import ReCatLoader
 from .mask import ReCatMask
+from .messages import register_warnings
 from .photos import ReCatJoinGarments, ReCatLoadPhoto
 from .routes import register_routes
 from .sampler import ReCatSampler
@@ -18,6 +19,7 @@ class ReCatExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         register_folder()
         register_routes()
+        register_warnings()
         return [
             ReCatLoadPhoto,
             ReCatJoinGarments,

@@ -1,14 +1,16 @@
 """The host's model folders, as a place to find and download weights."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import comfy.model_management
 import comfy.utils
 import folder_paths
 
-from ..recatvton_core.checkpoints.catalogue import RELEASES
+from ..recatvton_core.checkpoints.catalogue import RELEASES, VAE, releases_for
 from ..recatvton_core.checkpoints.store import Store
 from ..recatvton_core.errors import TryOnError
+from .running import running_graph
 
 OURS = "recatvton"
 MODEL_FOLDERS = (OURS, "diffusion_models", "checkpoints")
@@ -61,6 +63,13 @@ def stamp(path: Path | None) -> str:
 
 def download_folders() -> list[Path]:
     return [Path(folder) for folder in folder_paths.get_folder_paths(OURS)]
+
+
+def naming_all_missing() -> AbstractContextManager[None]:
+    """One failed download tells of all that the running graph will need."""
+    loaders = [each["inputs"] for each in running_graph().values() if each["class_type"] == "ReCatLoader"]
+    choices = ((each.get("checkpoint"), each.get("base"), each.get("vae", VAE)) for each in loaders)
+    return Store(download_folders()).naming_all_missing([name for each in choices for name in releases_for(*each)])
 
 
 def store() -> Store:

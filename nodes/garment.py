@@ -8,19 +8,21 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from ..recatvton_core.batching import common_length
-from ..recatvton_core.errors import TryOnError
+from ..recatvton_core.errors import naming_row
 from ..recatvton_core.garments.search import find_garment
 from ..recatvton_core.imaging.colour import flatten
 from ..recatvton_core.imaging.garment import frame_garment
-from ..recatvton_core.imaging.masks import require_same_aspect
+from ..recatvton_core.imaging.masks import border, require_same_aspect, shrunk, to_region
 from ..recatvton_core.method.conditioning import to_pixels
 from ..recatvton_core.terms import CATEGORIES, Size
-from .common import MENU, mask_rows, photo, picture
+from . import folders
+from .common import MENU
 from .parsers import host_parsers
+from .tensors import image_rows, mask_rows, photo, picture
 
 AUTO = "auto"
 _BATCH_SIZE = Size(768, 1024)  # for the cut-outs of a batch, which must have one size
-GARMENT_MASK_TIP = "Its loader's MASK: white where it is transparent."
+GARMENT_MASK_TIP = "Its loader's MASK, or a background remover's. Either side may be the white one."
 
 
 class ReCatGarment(io.ComfyNode):
@@ -43,7 +45,7 @@ class ReCatGarment(io.ComfyNode):
             ],
             outputs=[
                 io.Image.Output("garment", display_name="garment", tooltip="As a product photo, for the encoder."),
-                io.Custom("COMBO").Output("category", display_name="category", tooltip="For ReCatMask."),
+                io.Custom("COMBO").Output("category", display_name="category", tooltip="For Try-On Mask."),
                 io.Mask.Output("outline", display_name="outline", tooltip="White on the garment, at the photo's size."),
             ],
         )
@@ -54,7 +56,8 @@ class ReCatGarment(io.ComfyNode):
     ) -> io.NodeOutput:
         shown, categories, outlines = [], set(), []
         for image in garment_photos(garment, garment_mask):
-            found = find_garment(image, host_parsers(), None if category == AUTO else category, cut_out=cut_out)
+            with folders.naming_all_missing():
+                found = find_garment(image, host_parsers(), None if category == AUTO else category, cut_out=cut_out)
             shown.append(found.shown(image))
             categories.add(found.category)
             outlines.append(found.cut_out(image).getchannel("A"))
@@ -66,14 +69,21 @@ class ReCatGarment(io.ComfyNode):
 
 def garment_photos(garment: Tensor, garment_mask: Tensor | None) -> Iterator[Image.Image]:
     """Each row, with the transparency that its loader had split off."""
-    masks = None if garment_mask is None else mask_rows(garment_mask)
-    for row in range(len(garment) if masks is None else common_length(garment=len(garment), garment_mask=len(masks))):
+    garment = image_rows(garment, "garment")
+    masks = None if garment_mask is None else mask_rows(garment_mask, "garment_mask")
+    count = len(garment) if masks is None else common_length(garment=len(garment), garment_mask=len(masks))
+    for row in range(count):
         management.throw_exception_if_processing_interrupted()
         image = photo(garment[row % len(garment)])
         if masks is not None and masks[row % len(masks)].any():
-            alpha = ImageOps.invert(picture(masks[row % len(masks)]))
-            require_same_aspect(alpha.size, image.size, "garment_mask")
-            if alpha.getbbox() is None:
-                raise TryOnError("garment_mask hides the whole garment. It must be white only where there is none.")
-            image.putalpha(alpha.resize(image.size))
+            with naming_row(row, count):
+                image.putalpha(_alpha(picture(masks[row % len(masks)]), image.size))
         yield image
+
+
+def _alpha(mask: Image.Image, size: tuple[int, int]) -> Image.Image:
+    """A loader's MASK is white on the ground, and a background remover's on the garment. The ground holds the edges."""
+    require_same_aspect(mask.size, size, "garment_mask")
+    white = to_region(shrunk(mask, 256))
+    is_white_on_garment = white.all() or border(white).mean() < white.mean()
+    return (mask if is_white_on_garment else ImageOps.invert(mask)).resize(size)

@@ -66,8 +66,8 @@ class ReCatLoader(io.ComfyNode):
                 ),
             ],
             outputs=[
-                io.Model.Output(tooltip="Works with ReCatSampler, the stock samplers and LoRA loaders."),
-                io.Vae.Output(tooltip="For GarmentConcatEncode and VAE Decode."),
+                io.Model.Output(tooltip="Works with Try-On Sampler, the stock samplers and LoRA loaders."),
+                io.Vae.Output(tooltip="For Encode Person and Garment and VAE Decode."),
             ],
         )
 
@@ -88,10 +88,14 @@ class ReCatLoader(io.ComfyNode):
     ) -> io.NodeOutput:
         require_choice("weights", weights, _STORAGE)
         store = folders.store()
-        opened = open_choice(checkpoint, base, store)
+        dtype, device = _STORAGE[weights], management.get_torch_device()
+        if dtype and not management.supports_cast(device, dtype):
+            raise TryOnError(f"This device ({device.type}) cannot use {weights} weights. Set weights to auto.")
+        with folders.naming_all_missing():
+            opened = open_choice(checkpoint, base, store)
+            autoencoder = load_vae(store.locate(folders.resolve(vae, [catalogue.VAE], ("vae",))))
         log.info("Try-on checkpoint %s, licence: %s", checkpoint, opened.card.licence)
-        autoencoder = load_vae(store.locate(folders.resolve(vae, [catalogue.VAE], ("vae",))))
-        return io.NodeOutput(load_model(opened, _STORAGE[weights], compile), autoencoder)
+        return io.NodeOutput(load_model(opened, dtype, compile), autoencoder)
 
 
 def open_choice(checkpoint: str, base: str, store: Store) -> Checkpoint:
@@ -99,6 +103,13 @@ def open_choice(checkpoint: str, base: str, store: Store) -> Checkpoint:
     return open_checkpoint(
         folders.resolve(checkpoint, _NAMES, places), folders.resolve(base, [catalogue.BASE], places), store
     )
+
+
+class _Patcher(comfy.model_patcher.ModelPatcher):
+    def partially_unload(self, *arguments: Any, **options: Any) -> Any:
+        """The host has no callback for this, and a graph would keep its memory."""
+        self.model.engine.release()
+        return super().partially_unload(*arguments, **options)
 
 
 def load_model(
@@ -114,7 +125,7 @@ def load_model(
     model.diffusion_model.load_state_dict(checkpoint.read(dtype, offload), assign=True)
     model.device = offload
 
-    patcher = comfy.model_patcher.ModelPatcher(model, load_device=device, offload_device=offload)
+    patcher = _Patcher(model, load_device=device, offload_device=offload)
     patcher.add_wrapper_with_key(WrappersMP.SAMPLER_SAMPLE, "recatvton", around_sampling)
     patcher.add_callback_with_key(CallbacksMP.ON_DETACH, "recatvton", _release)
     patcher.cached_patcher_init = (load_model, (checkpoint, dtype, compile))

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ..recatvton_core.batching import common_length
 from ..recatvton_core.checkpoints.catalogue import OWN_PARSER, PARSER_LICENCES, PARSERS
-from ..recatvton_core.errors import TryOnError
+from ..recatvton_core.errors import TryOnError, naming_row
 from ..recatvton_core.imaging.previews import overlay
 from ..recatvton_core.masking.fit import Fit
 from ..recatvton_core.masking.photos import mask_from_photo
@@ -14,8 +14,9 @@ from ..recatvton_core.masking.recipe import mask_from_rough
 from ..recatvton_core.method.conditioning import to_pixels
 from ..recatvton_core.terms import CATEGORIES
 from . import folders
-from .common import CATEGORY_TAG, MENU, mask_rows, photo, picture, require_painted
+from .common import CATEGORY_TAG, MENU, require_painted
 from .parsers import host_parsers
+from .tensors import image_rows, mask_rows, photo, picture
 
 
 class ReCatMask(io.ComfyNode):
@@ -44,7 +45,7 @@ class ReCatMask(io.ComfyNode):
                 ),
             ],
             outputs=[
-                io.Mask.Output("mask", display_name="mask", tooltip="For GarmentConcatEncode."),
+                io.Mask.Output("mask", display_name="mask", tooltip="For Encode Person and Garment."),
                 io.Image.Output("preview", display_name="preview", tooltip="The photo, tinted where it will change."),
             ],
         )
@@ -60,6 +61,7 @@ class ReCatMask(io.ComfyNode):
         who: int = 1,
         parser: str = OWN_PARSER,
     ) -> io.NodeOutput:
+        person = image_rows(person, "person")
         if category is None:  # from a ReCatGarment that was unsure
             host_parsers().own().parts(photo(person[0]), "The person")  # a swapped pair is the likelier mistake
             raise TryOnError(
@@ -67,17 +69,19 @@ class ReCatMask(io.ComfyNode):
                 "Choose it in 'Try-On Garment'."
             )
         fit = Fit(category, widen, lengthen, who)
-        if rough_mask is not None:
-            require_painted(rough_mask)
-        rough = None if rough_mask is None else mask_rows(rough_mask)
+        rough = None if rough_mask is None else mask_rows(rough_mask, "rough_mask")
+        if rough is not None:
+            require_painted(rough)
         masks, previews = [], []
-        for row in range(len(person) if rough is None else common_length(person=len(person), rough_mask=len(rough))):
+        count = len(person) if rough is None else common_length(person=len(person), rough_mask=len(rough))
+        for row in range(count):
             management.throw_exception_if_processing_interrupted()
             image = photo(person[row % len(person)])
-            if rough is None:
-                masks.append(mask_from_photo(image, fit, host_parsers(parser)))
-            else:
-                masks.append(mask_from_rough(picture(rough[row % len(rough)]), image.size, fit))
+            with naming_row(row, count), folders.naming_all_missing():
+                if rough is None:
+                    masks.append(mask_from_photo(image, fit, host_parsers(parser)))
+                else:
+                    masks.append(mask_from_rough(picture(rough[row % len(rough)]), image.size, fit))
             previews.append(overlay(image, masks[-1]))
         mask = to_pixels(masks)
         setattr(mask, CATEGORY_TAG, category)

@@ -48,13 +48,15 @@ class TryOnModel(comfy.model_base.BaseModel):
     def extra_conds(self, **kwargs: Any) -> dict[str, Any]:
         """Both signs get the same shapes, so the host runs them as one batch."""
         if CONDITION not in kwargs:
-            raise TryOnError("A try-on model takes no text. Connect positive and negative from GarmentConcatEncode.")
+            raise TryOnError(
+                "A try-on model takes no text. Connect positive and negative from Encode Person and Garment."
+            )
         condition, noise = kwargs[CONDITION].to(kwargs["device"]), kwargs["noise"]
         garment_noise = split(noise)[1]
         if garment_noise.shape[1:] != condition.garment.shape[1:] or len(noise) % len(condition.garment):
             raise TryOnError(
                 f"The latent {list(noise.shape)} does not belong to this conditioning. "
-                "Connect the latent from the same GarmentConcatEncode."
+                "Connect the latent from the same Encode Person and Garment."
             )
         tensors = {
             "recat_person": condition.masked_person,
@@ -98,5 +100,7 @@ class TryOnModel(comfy.model_base.BaseModel):
 
 def require_try_on_model(model: Any) -> TryOnModel:
     if not isinstance(model.model, TryOnModel):
-        raise TryOnError(f"The model is {type(model.model).__name__}, not a try-on model. Load it with ReCatLoader.")
+        raise TryOnError(
+            f"The model is {type(model.model).__name__}, not a try-on model. Load it with Load Try-On Model."
+        )
     return model.model

@@ -16,17 +16,17 @@ _PARSING_BYTES = 512 << 20
 
 def host_parsers(choice: str = OWN_PARSER) -> Parsers:
     source = folders.parser_folders().get(choice) or folders.resolve(choice, list(PARSERS), ())
-    return Parsers(source, folders.store(), _loaded)
+    return Parsers(source, folders.store(), management.get_torch_device(), _loaded)
 
 
-def _loaded(kind: type, *paths: Path) -> Any:
-    patcher = _managed(kind, paths, tuple(map(folders.stamp, paths)))
+def _loaded(kind: type, *arguments: Any) -> Any:
+    patcher = _managed(kind, arguments, tuple(folders.stamp(each) for each in arguments if isinstance(each, Path)))
     management.load_models_gpu([patcher], memory_required=_PARSING_BYTES, force_full_load=True)
     return patcher.model
 
 
 @lru_cache(maxsize=2)  # ours for garments, and perhaps a SegFormer for people
-def _managed(kind: type, paths: tuple[Path, ...], stamps: tuple[str, ...]) -> Any:
+def _managed(kind: type, arguments: tuple[Any, ...], stamps: tuple[str, ...]) -> Any:
     return comfy.model_patcher.ModelPatcher(
-        kind(*paths), management.get_torch_device(), management.unet_offload_device()
+        kind(*arguments), management.get_torch_device(), management.unet_offload_device()
     )

@@ -6,13 +6,14 @@ from pathlib import Path
 import folder_paths
 import torch
 from comfy_api.latest import io
-from PIL import ImageOps
+from PIL import Image, ImageOps
 from torch import Tensor
 
-from ..recatvton_core.checkpoints.store import sha256
 from ..recatvton_core.errors import TryOnError
-from ..recatvton_core.imaging.colour import profile_of, to_srgb
+from ..recatvton_core.hashing import sha256
+from ..recatvton_core.imaging.colour import flatten, profile_of, to_srgb
 from ..recatvton_core.imaging.files import SUFFIXES, open_image, read_image, save_image, turn_of
+from ..recatvton_core.imaging.masks import is_ground, shrunk, to_region
 from ..recatvton_core.method.conditioning import to_pixels
 from .common import MENU, PLACEHOLDER
 from .folders import stamp
@@ -55,20 +56,32 @@ class ReCatLoadPhoto(io.ComfyNode):
             raise TryOnError(_MISSING.format(image))
         photo, mask = read_image(path), torch.zeros(1, *PLACEHOLDER)
         if photo.mode == "RGBA":
-            mask, photo = to_pixels([ImageOps.invert(photo.getchannel("A"))]), photo.convert("RGB")
+            clear = ImageOps.invert(photo.getchannel("A"))
+            if _is_cut_out(photo):  # the colours under a ground are junk. Those under paint are the photo's
+                clear, photo = clear.point([0] * 255 + [255]), flatten(photo)
+            mask, photo = to_pixels([clear]), photo.convert("RGB")
         return io.NodeOutput(to_pixels([to_srgb(photo, profile_of(photo))]), mask)
 
 
-def upright_copy(name: str) -> str:
-    """The name of a picture with the same look and no EXIF rotation: this one, or a copy in the input folder."""
+def _is_cut_out(photo: Image.Image) -> bool:
+    return photo.mode == "RGBA" and is_ground(~to_region(shrunk(photo.getchannel("A"), 256)))
+
+
+def upright_copy(name: str, opaque: bool) -> str:
+    """The name of a picture with the same look and no EXIF rotation: this one, or a copy in the input folder.
+
+    With `opaque`, it has no transparent ground either.
+    """
     if (path := _uploaded(name)) is None:
         return name
     with open_image(path) as image:
-        if turn_of(image) is None:
+        opaque = opaque and image.has_transparency_data and _is_cut_out(read_image(path))
+        if turn_of(image) is None and not opaque:
             return name
-    copy = Path(folder_paths.get_input_directory(), f"{path.stem[:60]}-upright-{sha256(path)[:8]}.png")
+    kind = "opaque" if opaque else "upright"
+    copy = Path(folder_paths.get_input_directory(), f"{path.stem[:60]}-{kind}-{sha256(path)[:8]}.png")
     if not copy.exists():
-        save_image(read_image(path), copy)
+        save_image(flatten(read_image(path)) if opaque else read_image(path), copy)
     return copy.name
 
 

@@ -8,8 +8,9 @@ from aiohttp import web
 from server import PromptServer
 
 from ..recatvton_core.checkpoints.catalogue import BASE, CHECKPOINTS
-from ..recatvton_core.checkpoints.store import Store, file_identity
+from ..recatvton_core.checkpoints.store import Store
 from ..recatvton_core.errors import TryOnError
+from ..recatvton_core.hashing import file_identity
 from .batch import waiting_results
 from .folders import download_folders, listed_file
 from .loader import open_choice
@@ -25,7 +26,7 @@ def register_routes() -> None:
 async def _upright(request: web.Request) -> web.Response:
     name = request.query.get("image", "")
     with suppress(TryOnError, OSError):  # the node says what is wrong when it runs
-        name = await asyncio.to_thread(upright_copy, name)
+        name = await asyncio.to_thread(upright_copy, name, request.query.get("opaque") == "true")
     return web.json_response({"name": name})
 
 

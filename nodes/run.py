@@ -1,5 +1,6 @@
 """What happens around every sampling run of our model, whichever sampler node started it."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import comfy.conds
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 from ..recatvton_core.errors import TryOnError
 from ..recatvton_core.method.canvas import split
 from ..recatvton_core.method.conditioning import require_finite
-from ..recatvton_core.speed.engine import Attention, is_nvidia
+from ..recatvton_core.speed.engine import Attention
 from .model import RECIPE, TryOnModel
 
 _LOWEST_FRESH_SIGMA = 2.0  # a run that starts below this noise level must start from a picture
@@ -32,6 +33,7 @@ def around_sampling(
     conds = [cond for sign in guider.conds.values() for cond in sign or ()]
     options = extra_args["model_options"].get("transformer_options", {})
     _refuse_unsupported(model, conds, options)
+    _refuse_swapped(guider.conds)
 
     if not noise.any():  # a later stage of a split run: the garment's noise is in the latent that it was handed
         for cond in conds:
@@ -40,13 +42,15 @@ def around_sampling(
             known["recat_noise"] = comfy.conds.CONDRegular((split(latent)[1] - garment) / sigmas[0])
     elif sigmas[0] < _LOWEST_FRESH_SIGMA and RECIPE not in conds[0] and not split(latent)[0].any():
         raise TryOnError(
-            "A low denoise needs a picture to start from. Turn on start_from_person in GarmentConcatEncode."
+            "A low denoise needs a picture to start from. Turn on start_from_person in Encode Person and Garment."
         )
 
     layers = [layer for layer in model.diffusion_model.modules() if hasattr(layer, "comfy_cast_weights")]
     resident = not any("hooks" in cond for cond in conds) and all(_is_resident(layer, noise.device) for layer in layers)
     direct = model.manual_cast_dtype is None and all(layer.weight.dtype == model.get_dtype() for layer in layers)
-    model.engine.prepare(noise.device, model.use_compiler, resident, direct, _attention(noise.device))
+    attention = _attention(noise.device, options.get("optimized_attention_override"))
+    graphs = not getattr(args, "disable_cuda_graphs", False)
+    model.engine.prepare(noise.device, model.use_compiler, resident, direct, attention, graphs)
 
     samples = executor(guider, sigmas, extra_args, callback, noise, latent, *rest)
     require_finite(samples)
@@ -65,24 +69,37 @@ def _refuse_unsupported(model: TryOnModel, conds: list[dict[str, Any]], options:
         raise TryOnError(f"A try-on model does not support {', '.join(found)}. Remove the node that adds it.")
 
 
+def _refuse_swapped(conds: dict[str, Any]) -> None:
+    def shows_garment(sign: str) -> bool:
+        return any(cond["model_conds"]["recat_keep"].cond.any() for cond in conds.get(sign) or ())
+
+    if shows_garment("negative") and conds.get("positive") and not shows_garment("positive"):
+        raise TryOnError("positive and negative are swapped. Connect each to the output of the same name.")
+
+
 def _is_resident(layer: nn.Module, device: torch.device) -> bool:
     """Neither offloaded, nor patched on the fly, nor wrapped."""
     wrapped = layer.weight_function or layer.bias_function or layer._forward_hooks or "forward" in vars(layer)
     return not wrapped and layer.weight.device == device
 
 
-def _attention(device: torch.device) -> Attention | None:
-    """Ours where it is faster than the host's default. Otherwise, or if the user chose one, the host's."""
+def _attention(device: torch.device, override: Any) -> Attention | None:
+    """The host's if the user chose one, by a flag or a node, or if it does not use PyTorch's here. Otherwise ours."""
     if device.type == "cpu":
         ours = not (args.use_split_cross_attention or args.use_quad_cross_attention)
     else:
-        ours = is_nvidia(device) and host_attention.optimized_attention is host_attention.attention_pytorch
-    return None if ours else _through_host
+        ours = host_attention.optimized_attention is host_attention.attention_pytorch
+    return None if ours and not override else _HostAttention(override)
 
 
-def _through_host(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    heads = query.shape[1]
-    merged = host_attention.optimized_attention(
-        *(part.transpose(1, 2).flatten(2) for part in (query, key, value)), heads
-    )
-    return merged.unflatten(2, (heads, -1)).transpose(1, 2)
+@dataclass(frozen=True)
+class _HostAttention:
+    override: Any  # from a node such as ModelAttentionBackend
+
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        heads = query.shape[1]
+        options = {"optimized_attention_override": self.override} if self.override else {}
+        merged = host_attention.optimized_attention(
+            *(part.transpose(1, 2).flatten(2) for part in (query, key, value)), heads, transformer_options=options
+        )
+        return merged.unflatten(2, (heads, -1)).transpose(1, 2)

@@ -25,10 +25,10 @@ class ReCatSampler(io.ComfyNode):
             category=MENU,
             description="Samples as the paper does. A seed gives the same picture alone or in a batch.",
             inputs=[
-                io.Model.Input("model", tooltip="From ReCatLoader, with any LoRAs."),
-                io.Conditioning.Input("positive", tooltip="From GarmentConcatEncode."),
-                io.Conditioning.Input("negative", tooltip="From GarmentConcatEncode."),
-                io.Latent.Input("latent", tooltip="From GarmentConcatEncode."),
+                io.Model.Input("model", tooltip="From Load Try-On Model, with any LoRAs."),
+                io.Conditioning.Input("positive", tooltip="From Encode Person and Garment."),
+                io.Conditioning.Input("negative", tooltip="From Encode Person and Garment."),
+                io.Latent.Input("latent", tooltip="From Encode Person and Garment."),
                 io.Int.Input(
                     "seed",
                     default=0,
@@ -115,7 +115,9 @@ class ReCatSampler(io.ComfyNode):
         canvas = latent["samples"]
         require_canvas(canvas)
         if "noise_mask" in latent or split(canvas)[0].any():
-            raise TryOnError("ReCatSampler starts from pure noise. For a start picture or a noise mask, use KSampler.")
+            raise TryOnError(
+                "Try-On Sampler starts from pure noise. For a start picture or a noise mask, use KSampler."
+            )
         samples = sample(model, positive, negative, canvas, _seeds(seeds, seed, len(canvas)), sampling, recipe)
         return io.NodeOutput({"samples": samples})
 

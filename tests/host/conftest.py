@@ -2,6 +2,7 @@ import pytest
 
 from recatvton_core.cli.main import main
 from support import pictures
+from support.browser import editor
 from support.host import Host, link_backbone
 from support.models import SMALL
 
@@ -18,3 +19,9 @@ def host(tmp_path_factory, vae_path):
     pictures.save_trio(folder / "input", (150, 190))
     with server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def page(server):
+    with editor(server) as page:
+        yield page

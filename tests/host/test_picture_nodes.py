@@ -79,8 +79,8 @@ def test_batches_pair_up_or_are_refused(host):
         ("encode", {"framing": "tight"}, "tight"),
         ("model", {"checkpoint": "../../host.db"}, "host.db"),
         ("sample", {"preset": "best"}, "best"),
-        ("sample", {"latent": ["empty", 0]}, "same GarmentConcatEncode"),
-        ("decode", {"samples": ["sample", 0]}, "LatentSplit"),
+        ("sample", {"latent": ["empty", 0]}, "same Encode Person and Garment"),
+        ("decode", {"samples": ["sample", 0]}, "Split Canvas"),
     ],
 )
 def test_mistakes_are_named(host, target, change, message):
@@ -107,6 +107,8 @@ def test_a_vae_of_another_latent_space_is_refused(host, vae_path):
 def test_a_missing_release_is_named_with_its_url_and_folder(host):
     with pytest.raises(HostError, match=r"levinna/DeCo-VTON/resolve/main/VITON-HD-512.*models.recatvton.VITON-HD-512"):
         host.run(try_on() | {"model": node("ReCatLoader", checkpoint="VITON-HD-512")})
+    with pytest.raises(HostError, match=r"(?s)CatVTON-mix-1024.*sd15-inpainting is missing too"):
+        host.run(try_on() | {"model": node("ReCatLoader", checkpoint="CatVTON-mix-1024")})
 
 
 def test_catvton_over_a_single_file_base(host):

@@ -54,6 +54,42 @@ def ProbeLoadPartly(model):
     return (model,)
 
 
+FORMS = {
+    "unbatched": lambda tensor: tensor[0],
+    "uint8": lambda tensor: (255 * tensor).round().byte(),
+    "bool": lambda tensor: tensor > 0.5,
+    "to 255": lambda tensor: 255 * tensor,
+    "grey": lambda tensor: tensor.mean(dim=3),
+    "channels first": lambda tensor: tensor.permute(0, 3, 1, 2),
+    "trailing channel": lambda tensor: tensor[..., None],
+    "leading channel": lambda tensor: tensor[:, None],
+}
+
+
+@probe({"given": "IMAGE", "form": "STRING"}, ("IMAGE",))
+def ProbeReshapeImage(given, form):
+    return (FORMS[form](given),)
+
+
+@probe({"given": "MASK", "form": "STRING"}, ("MASK",))
+def ProbeReshapeMask(given, form):
+    return (FORMS[form](given),)
+
+
+@probe({"model": "MODEL"}, ("MODEL",))
+def ProbeSilentAttention(model):
+    """Chosen as the stock attention back-end node does it."""
+    model = model.clone()
+    model.model_options["transformer_options"]["optimized_attention_override"] = lambda _, query, *a, **k: 0 * query
+    return (model,)
+
+
+@probe({"model": "MODEL", "after": "LATENT"}, ("LATENT",))
+def ProbeEvictPartly(model, after):
+    model.partially_unload(model.offload_device, 1)
+    return (after,)
+
+
 @probe({"model": "MODEL", "after": "LATENT"})
 def ProbeState(model, after):
     gc.collect()
@@ -63,7 +99,7 @@ def ProbeState(model, after):
         "partly_loaded": model.model.model_lowvram,
         "managed": any(each.model.model is model.model for each in comfy.model_management.current_loaded_models),
         "dtype": str(model.model.get_dtype()),
-        "kernels": type(engine._kernels).__name__,
+        "kernels": type(engine._fast).__name__ if engine._fast else "Kernels",
         "graphs": sum(map(bool, getattr(engine._step, "captured", {}).values())),
         "diffusers": "diffusers" in sys.modules,
         "flags": [cudnn.benchmark, torch.get_float32_matmul_precision()],
