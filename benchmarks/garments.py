@@ -1,7 +1,7 @@
 """How well garments are cut out and told apart, and how long finding a person and a garment takes."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -93,11 +93,14 @@ def _categories(finder: Finder, items: list[tuple[Path, str]]) -> dict[str, int]
 
 
 def _times(finder: Finder, person: Image.Image, garment: Image.Image) -> Iterator[dict]:
+    def anew(work: Callable[[], object]) -> float:
+        return median(lambda: (finder.parsers.own().remembered.clear(), work()))
+
     for size in ((384, 512), (768, 1024), (3024, 4032), (6000, 8000)):
         yield {
             "photos": f"{size[0]}x{size[1]}",
-            "mask, s": median(partial(finder.mask, person.resize(size), "upper")),
-            "garment, s": median(partial(lambda photo: finder.garment(photo).shown, garment.resize(size))),
+            "mask, s": anew(partial(finder.mask, person.resize(size), "upper")),
+            "garment, s": anew(partial(lambda photo: finder.garment(photo).shown, garment.resize(size))),
         }
 
 

@@ -68,7 +68,7 @@ def refuse_if_swapped(person: Image.Image, garment: Finding, parsers: Parsers, n
 
 def _is_worn(survey: Survey) -> bool:
     parts = survey.chances.argmax(axis=0)
-    return survey.scene == "person" and np.isin(parts, _BARE).sum() > _LEAST_BARE * np.count_nonzero(parts)
+    return survey.scene == "person" and int(np.isin(parts, _BARE).sum()) > _LEAST_BARE * int(np.count_nonzero(parts))
 
 
 def _likeliest_category(survey: Survey) -> str | None:

@@ -107,9 +107,10 @@ def _ground_and_shape(garment: Image.Image) -> tuple[Colour, Region | None]:
     if (opaque := _opaque_shape(garment)) is not None:
         return WHITE, opaque
     pixels = np.asarray(shrunk(flatten(garment), 512), dtype=np.int16)
-    edge = border(pixels)
-    red, green, blue = (int(level) for level in np.median(edge, axis=0))
+    corners = pixels[[0, 0, -1, -1], [0, -1, 0, -1]]
+    red, green, blue = (int(level) for level in np.median(corners, axis=0))
     ground = (red, green, blue)
-    if min(ground) < _LIGHT or (np.abs(edge - ground).max(axis=1) <= _SHADE).mean() < 0.6:
+    plain_corners, plain_edge = (np.abs(each - ground).max(axis=1) <= _SHADE for each in (corners, border(pixels)))
+    if min(ground) < _LIGHT or plain_corners.sum() < 3 or plain_edge.mean() < 0.4:  # a tight crop touches the edges
         return WHITE, None
     return ground, despeckle(np.abs(pixels - np.array(ground, np.int16)).max(axis=2) > _SHADE)

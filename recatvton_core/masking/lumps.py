@@ -16,7 +16,7 @@ _TALLEST_NECKLINE = 2.5  # a taller "neck" is a jumpsuit
 _WRIST, _HAND = 2.2, 0.65  # from the shoulder to the nearest that a wrist can be, and from there to the fingertips
 _FOOT = 0.65  # from the sole up to the ankle
 
-_FACE = 1.2  # a face is this many times as long as it is wide
+_FACE = 1.27  # a face is this many times as long as it is wide
 _BEND = 1.15  # a sleeve is about this many times as long as the straight line from its shoulder to its cuff
 
 

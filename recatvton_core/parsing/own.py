@@ -1,5 +1,6 @@
 """Our own parser. It finds people's parts and garments by themselves, and says which of the two a photo shows."""
 
+import hashlib
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ from .parts import CLOTHES, SCENES, Part
 _TOKENS = 768  # in each look at a photo, whatever its aspect: as many as the head was trained on
 _SMALL = 0.5  # a subject that needs less than this share of the photo gets a second, closer look
 _CONTEXT = 0.1  # around the subject in that look, as a share of its longer side
+_REMEMBERED = 8  # surveys, of 0.6 MB each
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class OwnParser(nn.Module):
     def __init__(self, backbone: Path, head: Path, device: torch.device) -> None:
         """`device` is where it will run, which decides its precision. The caller moves it there."""
         super().__init__()
+        self.remembered: dict[object, Survey] = {}
         self.head = Head().eval().requires_grad_(False)
         if TensorFile.open(head).shapes != {name: value.shape for name, value in self.head.state_dict().items()}:
             raise TryOnError(f"{head} is neither a head from `recatvton-train parser` nor a SegFormer with its config.")
@@ -75,7 +78,15 @@ class OwnParser(nn.Module):
         return survey.parts() if survey.scene == "person" else Image.new("L", survey.size)
 
     def survey(self, photo: Image.Image) -> Survey:
+        """The last few are remembered: one person is often masked for several garments."""
         picture = overview_of(photo)
+        key = (picture.size, hashlib.sha256(picture.tobytes()).digest())
+        self.remembered[key] = self.remembered.pop(key, None) or self._survey(picture)
+        if len(self.remembered) > _REMEMBERED:
+            del self.remembered[next(iter(self.remembered))]
+        return self.remembered[key]
+
+    def _survey(self, picture: Image.Image) -> Survey:
         whole = self._look(picture, Box(0, 0, *picture.size))
         subject = without_islands_under(whole.chances[Part.BACKGROUND] < 0.7, 0.02)
         if not subject.any():

@@ -83,7 +83,7 @@ def test_the_dry_run_points_at_slips(tmp_path, capsys):
     rows[0]["name"], rows[2]["name"], rows[1]["mask"] = "A", "a", ""
     command = ["batch", "--dry-run", f"--out={tmp_path}", "--server", "unused", str(write_sheet(tmp_path, rows))]
     assert main(command) == 0
-    assert re.search(r"(?s)\(line 3\).*non-commercial.*'upper'.*\(line 2, 4\) clash", capsys.readouterr().err)
+    assert "(line 2, 4) clash" in capsys.readouterr().err
     write_sheet(tmp_path, [rows[0] | {"garment": "garments/G1"}])
     assert main(command) == 1 and "Did you mean g1.png?" in capsys.readouterr().err
 

@@ -149,7 +149,7 @@ def test_a_users_own_workflow(server, tmp_path, template):
 def test_lost_messages(server, tmp_path, fault, where, jobs):
     once = iter([fault])
     with relayed(server, lambda method, path: next(once, None) if where in path else None) as relay:
-        assert batch(tmp_path, stock(tmp_path, 1, 1), relay) == 0
+        assert batch(tmp_path, stock(tmp_path, 1, 1), relay, "--no-cut-out") == 0
     assert len(relay.posted("/prompt")) == jobs
     assert Image.open(tmp_path / "out/p0__g0.png").size == (96, 128)
 
@@ -217,7 +217,7 @@ def test_different_people_share_a_job_and_a_bad_one_fails_alone(server, tmp_path
     Image.open(tmp_path / "people/p1.png").resize((150, 200)).save(tmp_path / "people/p1.png")
     with relayed(server) as relay:
         assert batch(tmp_path, rows, relay, "--batch", 4) == 0
-    assert len(relay.posted("/prompt")) == 1
+    assert relay.jobs() == 1
     tryon = TryOn("demo", precision="fp32")
     for row in results(tmp_path / "out"):
         alone = tryon(row["person"], row["garment"], row["mask"], seed=int(row["seed"]), steps=2)
@@ -267,6 +267,6 @@ def test_a_new_lora_under_the_same_name_is_a_change(server, tmp_path):
         )
         with relayed(server) as relay:
             assert main([*command, f"--out={tmp_path}/out", f"--server={relay.url}"]) == 0
-        jobs.append(len(relay.posted("/prompt")))
+        jobs.append(relay.jobs())
         made.append(Image.open(tmp_path / "out/p0__g0.png").copy())
     assert jobs == [1, 0, 1] and gap(made[0], made[2]).any()

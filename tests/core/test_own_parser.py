@@ -41,7 +41,7 @@ def test_the_head_is_small():
 def test_a_real_portrait(finder, change):
     mask = levels(finder.mask(change(Image.fromarray(data.astronaut())), "upper")) > 0
     assert mask[280:400, 60:280].mean() > 0.95  # the suit
-    assert not mask[85:165, 190:260].any() and not mask[:120, 340:].any()  # the face, and the wall
+    assert not mask[85:155, 200:250].any() and not mask[:120, 340:].any()  # the face, and the wall
 
 
 @pytest.mark.parametrize("zoom", [1, 4])

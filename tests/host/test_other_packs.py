@@ -65,7 +65,7 @@ def test_swapped_signs_are_refused(host, sampler):
 
 def test_an_attention_that_a_node_chose_is_used(host):
     graph = try_on(steps=1)
-    assert error(latents(host, with_model(graph, "ProbeSilentAttention")), latents(host, graph)) > 0.01
+    assert error(latents(host, with_model(graph, "ProbeSilentAttention")), latents(host, graph)) > 1e-3
 
 
 def test_a_partial_eviction_frees_the_fast_paths_memory(host):

@@ -9,8 +9,6 @@ from recatvton_core.checkpoints.saving import save_checkpoint
 from recatvton_core.method.conditioning import to_pixels
 from recatvton_core.method.presets import resolve_sampling
 from recatvton_core.method.recipe import RECIPES
-from recatvton_core.standalone.inputs import read_garment, read_subject
-from recatvton_core.terms import Size
 from support import pictures
 from support.graphs import SAMPLER_INPUTS, latents, try_on, with_model, with_stock_sampler
 from support.host import HostError, node
@@ -19,8 +17,7 @@ from support.models import RUNS, SMALL, TRACES, error, traces
 
 def standalone(small, host, recipe="recatvton", **sampling):
     person, garment, mask = (host.folder / "input" / f"{name}.png" for name in ("person", "garment", "mask"))
-    framed = read_subject(person, mask, Size(48, 64), "auto").framed
-    images = (framed.person, framed.mask, read_garment(garment, Size(48, 64), "auto"))
+    images = small.inputs(person, garment, mask, size=(48, 64))
     condition = small.generator.encode(*(to_pixels([image]) for image in images))
     return small.generator.sample(condition, RECIPES[recipe], resolve_sampling(**sampling), [7])
 

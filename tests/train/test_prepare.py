@@ -14,7 +14,6 @@ from recatvton_core.masking.recipe import mask_from_parts
 from recatvton_core.method.conditioning import to_pixels
 from recatvton_core.parsing.label_maps import to_parts
 from recatvton_core.sheets import Faults
-from recatvton_core.standalone.inputs import read_garment, read_subject
 from recatvton_core.terms import Size
 from recatvton_train.cli.main import main
 from recatvton_train.data import preparing
@@ -62,8 +61,7 @@ def test_a_sheet_is_encoded_as_inference_would(prepare, small, tmp_path):
     with Cache.open(tmp_path / "cache") as cache:
         assert cache.contents().categories == ["dress"]
         _, cached = unpack(cache.read(cache.contents().keys, SIZE))
-    framed = read_subject(person, mask, SIZE, "auto").framed
-    images = (framed.person, framed.mask, read_garment(garment, SIZE, "auto"))
+    images = small.inputs(person, garment, mask, size=SIZE)
     for found, expected in zip(cached, small.generator.encode(*(to_pixels([image]) for image in images)), strict=True):
         assert error(found, expected) < 1e-3
 

@@ -53,7 +53,13 @@ def label_street_photos(root: Path, out: Path) -> list[Labelled]:
         find_skeleton = SkeletonFinder()
         for path in tqdm(missing, "labelling people", unit="photo"):
             save_image(_relabelled(items[path].photo, path, names, find_skeleton), items[path].labels)
-    return list(items.values())
+    return [item for item in items.values() if _shows_someone(item)]
+
+
+def _shows_someone(item: Labelled) -> bool:
+    """The set has annotations that are blank."""
+    with Image.open(item.labels) as labels:
+        return labels.getbbox() is not None
 
 
 def _relabelled(photo: Path, annotation: Path, names: list[str], find_skeleton: SkeletonFinder) -> Image.Image:
