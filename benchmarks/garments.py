@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image, ImageFilter
+from scipy import ndimage
 from skimage import data
 from tqdm.auto import tqdm
 
 from recatvton_core import Finder
 from recatvton_core.imaging.files import pictures_in, read_image
-from recatvton_core.imaging.masks import to_region
+from recatvton_core.imaging.masks import border, to_region
 from recatvton_core.terms import CATEGORIES
 from recatvton_train.parser.home import read_home_photos
 
@@ -38,7 +39,7 @@ def main() -> None:
         return [items[index] for index in chance.permutation(len(items))[: options.sample]]
 
     if options.cloth:
-        pairs = sample(list(zip(*map(pictures_in, options.cloth), strict=True)))
+        pairs = [pair for pair in sample(list(zip(*map(pictures_in, options.cloth), strict=True))) if is_sound(*pair)]
         report("Cut-outs", list(_cut_outs(finder, pairs, chance)), None)
     sets = {folder: [(path, kind) for path in pictures_in(Path(folder))] for kind, folder in options.catalogue}
     if options.home:
@@ -65,6 +66,13 @@ def on_ground(cloth: Image.Image, outline: Image.Image, kind: str, chance: np.ra
         ground = texture[..., None] * chance.uniform(0.6, 1.4, 3)
     picture = Image.fromarray(ground.clip(0, 255).astype(np.uint8)).resize(cloth.size)
     return Image.composite(cloth, picture, outline.filter(ImageFilter.GaussianBlur(0.5)))
+
+
+def is_sound(cloth: Path, outline: Path) -> bool:
+    """Many of VITON's outlines are inverted or eaten away. A sound one is what is not white, and clear of the edges."""
+    drawn = to_region(Image.open(outline).convert("L"))
+    seen = ndimage.binary_fill_holes(np.asarray(read_image(cloth)).min(axis=2) < 250)
+    return (drawn & seen).sum() > 0.9 * (drawn | seen).sum() and border(drawn).mean() < 0.15
 
 
 def true_outline(path: Path) -> Image.Image:

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from ..errors import log, require_choice
 from ..imaging.garment import is_cut_out, is_product_photo
+from ..imaging.geometry import extent
 from ..imaging.masks import Region, border, without_islands_under
 from ..masking.people import find_people
 from ..parsing.own import Survey
@@ -17,8 +18,10 @@ from .finding import Finding
 
 Chances = NDArray[np.float32]
 
-_SURE = 0.7  # the chance from which a category is named
+_SURE = 0.65  # the chance from which a category is named
 _CLOTH = 0.4  # and from which a pixel is cloth: a little ground harms less than a lost sleeve
+_DRESS_ODDS = 0.3  # the head was shown dresses about three times as often as its data has them
+_DRESS_LENGTH = 1.8  # of a short dress, in its own widths
 _MOST_UNSURE = 0.1  # of an outline's area, in pixels that might be either and are not on its edge
 _LEAST_BARE = 0.01  # of someone who wears a garment. With less it is on a ghost mannequin
 _LEAST_PIECE = 0.12  # of all that someone wears
@@ -43,7 +46,7 @@ def find_garment(
 
     survey = parsers.own().survey(photo)
     worn = _is_worn(survey)
-    category = category or (_only_whole_piece(survey) if worn else _likeliest_category(survey))
+    category = category or (_only_whole_piece(survey) if worn else _likeliest_category(survey, ready))
     if not cut_out or (is_cut_out(photo) and not worn):
         return Finding(name, category, worn=worn)
 
@@ -71,13 +74,20 @@ def _is_worn(survey: Survey) -> bool:
     return survey.scene == "person" and int(np.isin(parts, _BARE).sum()) > _LEAST_BARE * int(np.count_nonzero(parts))
 
 
-def _likeliest_category(survey: Survey) -> str | None:
+def _likeliest_category(survey: Survey, is_product: bool) -> str | None:
     """The whole photo's verdict and its pixels' count alike."""
-    areas = {category: float(survey.chance_of(part).sum()) for category, part in CLOTHES.items()}
-    something = 1 - survey.scenes["other"]
-    chances = {each: (survey.scenes[each] + something * area / sum(areas.values())) / 2 for each, area in areas.items()}
-    best = max(chances, key=chances.__getitem__)
-    return best if chances[best] >= _SURE else None
+    areas = np.array([survey.chance_of(part).sum() for part in CLOTHES.values()])
+    chances = np.array([survey.scenes[each] for each in CLOTHES]) + (1 - survey.scenes["other"]) * areas / areas.sum()
+    chances[list(CLOTHES).index("dress")] *= _DRESS_ODDS * (_dress_likeness(survey) if is_product else 1)
+    sure = chances.max() >= _SURE * (chances.sum() + 2 * survey.scenes["other"])
+    return list(CLOTHES)[chances.argmax()] if sure else None
+
+
+def _dress_likeness(survey: Survey) -> float:
+    """From 0 to 1. In a product photo a dress hangs at its full length, and a flared top is much shorter."""
+    cloth = without_islands_under(survey.chance_of(*CLOTHES.values()) >= _CLOTH, 1)
+    width, height = extent(cloth).size if cloth.any() else (1, 1)
+    return min(1, height / width / _DRESS_LENGTH) ** 4
 
 
 def _only_whole_piece(survey: Survey) -> str | None:

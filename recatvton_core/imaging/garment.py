@@ -18,6 +18,7 @@ Colour = tuple[int, int, int]
 
 _FILL = 0.83  # of the frame's width or height, as in the training sets
 _LEAST_FILL, _OFF_CENTRE = 0.45, 0.12  # beyond either, a product photo's own framing is not kept
+_DETAIL = 1024  # pixels on a cut-out's longer side that are kept at least, if the photo has them
 _LIGHT = 225  # a ground with no channel darker than this is a catalogue's
 _SHADE = 4  # levels by which a garment differs from such a ground; white cloth on white is that faint
 
@@ -55,9 +56,10 @@ def with_outline(photo: Image.Image, outline: Image.Image) -> Image.Image:
 
 
 def as_product_photo(photo: Image.Image, outline: Image.Image) -> Image.Image:
-    """What lies inside the outline, on white, in a 3:4 frame at the photo's resolution."""
+    """What lies inside the outline, on white, in a 3:4 frame."""
     box = Box(*(outline.getbbox() or (0, 0, *outline.size)))
-    cloth = photo.crop(rescaled(box, outline.size, photo.size))
+    source = rescaled(box, outline.size, photo.size)
+    cloth = photo.reduce(max(1, max(source.size) // _DETAIL), source)
     cloth = flatten(with_outline(cloth, outline.crop(box)))
     height = max(cloth.height, cloth.width * 4 / 3) / _FILL
     frame = Image.new("RGB", (round(height * 3 / 4), round(height)), WHITE)

@@ -123,9 +123,12 @@ def without_islands_under(region: Region, share: float) -> Region:
 
 def sampled(labels: Image.Image, side: int) -> Image.Image:
     """No longer than `side`, with no value that was not there before."""
-    scale = min(1, side / max(labels.size))
-    width, height = (max(1, round(each * scale)) for each in labels.size)
-    return labels.resize((width, height), Image.Resampling.NEAREST)
+    return labels.resize(sampled_size(labels.size, side), Image.Resampling.NEAREST)
+
+
+def sampled_size(size: tuple[int, int], side: int) -> tuple[int, int]:
+    scale = min(1, side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def shrunk(image: Image.Image, side: int) -> Image.Image:

@@ -16,11 +16,11 @@ from .fit import Fit
 from .shapes import distance_to, grown_and_closed, hull
 
 # In the body's units.
-_MARGIN, _LEG_MARGIN = 0.3, 0.2  # around the upper body, and around the legs
+_MARGIN, _SLEEVE, _LEG_MARGIN = 0.25, 0.34, 0.2  # around the upper body, bare forearms, and the legs
 _INLET = 0.5  # half the width of the gaps that are closed
 _FLARE, _LEG = 0.3, 4.5  # a dress's extra margin at the floor, and how far below the waist that is
-_OVERLAP = 0.09  # into the other garment
-_INTO_HAIR, _RIM = 0.06, 0.025  # into hair, and into hands, feet and things carried
+_OVERLAP = 0.1  # into the other garment
+_INTO_HAIR, _RIM = 0.17, 0.035  # into hair, and into hands, feet and things carried
 _CHEST = 1.0  # below the shoulders; no lower garment ends above it
 REACH = _MARGIN + _FLARE + _INLET  # how far from the person anything here looks
 
@@ -40,6 +40,8 @@ def cover(body: Body, fit: Fit, name: str) -> Region:
     loose = np.zeros_like(wanted)
     if fit.category != "lower":
         loose |= grown_and_closed(upper | _neck(body), (_MARGIN + fit.widen) * body.unit, _INLET * body.unit)
+        forearms = body(Part.ARMS) & (body.rows > body.shoulders + _CHEST * body.unit)
+        loose |= distance_to(forearms) <= (_SLEEVE + fit.widen) * body.unit
     if fit.category != "upper" and lower.any():
         loose |= _around_legs(body, lower, (_LEG_MARGIN + fit.widen) * body.unit, flared=fit.category == "dress")
     if fit.category == "dress":  # a bare midriff has no label in some schemes
@@ -68,7 +70,7 @@ def _worn(body: Body) -> tuple[Region, Region]:
         pieces, _ = islands(bottom)
         misread = bottom & ~np.isin(pieces, pieces[round(body.shoulders + _CHEST * body.unit) :])
         top, bottom = top | misread, bottom & ~misread
-    if bottom.sum() > 0.1 * dress.sum():
+    if bottom.sum() > 0.05 * dress.sum():
         return top | dress, bottom
     return top | dress & (body.rows < body.waist), bottom | dress & (body.rows >= body.waist)
 

@@ -7,7 +7,7 @@ from PIL import Image, ImageChops
 
 from ..errors import TryOnError, log
 from ..imaging.geometry import Box, extent, rescaled
-from ..imaging.masks import Region, checked, sampled, to_mask
+from ..imaging.masks import Region, checked, sampled, sampled_size, to_mask
 from ..parsing.overview import SIDE
 from ..parsing.parts import CLOTHES, Part
 from .body import Body
@@ -19,6 +19,7 @@ from .shapes import distance_to
 from .strays import without_strays
 
 _OVERVIEW, _DETAIL = 256, 512  # pixels on the longer side, to find the people and to shape one's mask
+_SMOOTH = 2048  # and to smooth its edge at: no model works at more
 
 
 def mask_from_parts(
@@ -52,7 +53,8 @@ def _mask(
     printed = _resized(to_mask(region & body(Part.FACE)), crop.size, threshold=1)
     mask = ImageChops.subtract(_resized(to_mask(region), crop.size), ImageChops.subtract(face, printed))
     whole, place = Image.new("L", size), rescaled(box, parts.size, size)
-    whole.paste(_resized(mask, place.size), place)
+    smooth = _resized(mask, sampled_size(place.size, _SMOOTH))
+    whole.paste(smooth.resize(place.size, Image.Resampling.NEAREST), place)
     return whole
 
 

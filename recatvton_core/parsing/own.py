@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image
 from safetensors.torch import load_file
+from scipy import ndimage
 from torch import nn
 
 from ..checkpoints.tensorfile import TensorFile
@@ -26,6 +27,7 @@ from .parts import CLOTHES, SCENES, Part
 _TOKENS = 768  # in each look at a photo, whatever its aspect: as many as the head was trained on
 _SMALL = 0.5  # a subject that needs less than this share of the photo gets a second, closer look
 _CONTEXT = 0.1  # around the subject in that look, as a share of its longer side
+_NEARBY = 3  # pixels of the head's answer
 _REMEMBERED = 8  # surveys, of 0.6 MB each
 
 
@@ -53,10 +55,17 @@ class Survey:
 
     def parts(self) -> Image.Image:
         """Each pixel's likeliest `Part`."""
-        chances = torch.from_numpy(self.chances)[None].contiguous(memory_format=torch.channels_last)
+        chances = torch.from_numpy(self._with_coherent_clothes())[None].contiguous(memory_format=torch.channels_last)
         scale = min(6, max(self.box.size) / max(chances.shape[2:]))  # any finer, and the edges are no smoother
         fine = F.interpolate(chances, scale_factor=max(scale, 1), mode="bilinear")[0].permute(1, 2, 0)
         return self.placed(fine.numpy().argmax(axis=2).astype(np.uint8), Image.Resampling.NEAREST)
+
+    def _with_coherent_clothes(self) -> NDArray[np.float32]:
+        """Which garment a pixel is goes by the cloth around it too, so that no sliver of top lines the trousers."""
+        chances, clothes = self.chances.copy(), list(CLOTHES.values())
+        around = ndimage.gaussian_filter(chances[clothes], (0, _NEARBY, _NEARBY))
+        chances[clothes] = self.chance_of(*CLOTHES.values()) * (np.arange(3)[:, None, None] == around.argmax(axis=0))
+        return chances
 
 
 class OwnParser(nn.Module):
