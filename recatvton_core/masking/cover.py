@@ -6,6 +6,7 @@ into whatever touches the old garment.
 """
 
 import numpy as np
+from scipy import ndimage
 
 from ..errors import TryOnError
 from ..imaging.geometry import extent
@@ -63,16 +64,28 @@ def cover_outline(body: Body, fit: Fit, name: str) -> Region:
 
 
 def _worn(body: Body) -> tuple[Region, Region]:
-    """The upper and the lower garment. A dress is both, unless it is worn over trousers."""
+    """The upper and the lower garment. A dress is both, unless a lower garment shows at its hem."""
     top, bottom, dress = body(Part.TOP), body(Part.BOTTOM), body(Part.DRESS)
     top |= _printed(body, top | dress)
     if top.any() or dress.any():
         pieces, _ = islands(bottom)
         misread = bottom & ~np.isin(pieces, pieces[round(body.shoulders + _CHEST * body.unit) :])
         top, bottom = top | misread, bottom & ~misread
-    if bottom.sum() > 0.05 * dress.sum():
+    if not dress.any() or (bottom & (body.rows >= extent(dress).bottom - body.unit / 2)).sum() > 0.02 * dress.sum():
         return top | dress, bottom
-    return top | dress & (body.rows < body.waist), bottom | dress & (body.rows >= body.waist)
+    above = (body.rows < body.waist) | _long_sleeves(body)
+    return top | dress & above, bottom | dress & ~above
+
+
+def _long_sleeves(body: Body) -> Region:
+    """From each hand that has no bare arm, up to the waist."""
+    hands, _ = islands(body(Part.HANDS))
+    bare = hands[ndimage.binary_dilation(body(Part.ARMS))]
+    sleeves = np.zeros(hands.shape, bool)
+    for hand, (rows, columns) in enumerate(ndimage.find_objects(hands), start=1):
+        if hand not in bare:
+            sleeves[: rows.start + 1, (columns.start + columns.stop) // 2] = True
+    return distance_to(sleeves) <= _SLEEVE * body.unit
 
 
 def _printed(body: Body, clothes: Region) -> Region:

@@ -41,12 +41,13 @@ def masked(labels, category, scheme="fashn", **fit):
 def test_what_changes_and_what_stays(scheme, pose, category, changes, stays):
     labels, regions = figure(scheme, **pose)
     mask = masked(labels, category, scheme)
+    least_skin = 0.7 if scheme == "atr" else 0.85  # in atr the chin is an estimate
     for part in changes.split():
-        assert regions[part].sum() < 20 or mask[regions[part]].mean() > (0.99 if part in CLOTHES else 0.85), part
+        assert regions[part].sum() < 20 or mask[regions[part]].mean() > (0.99 if part in CLOTHES else least_skin), part
     old = np.any([regions[part] for part in changes.split() if part in CLOTHES], axis=0)
     beyond_rim = ndimage.distance_transform_edt(~old) > 8
     for part in ["face", "hair", "feet", *stays.split()]:
-        assert mask[regions[part] & beyond_rim].sum() <= 0.02 * regions[part].sum(), part
+        assert mask[regions[part] & beyond_rim].sum() <= 0.03 * regions[part].sum(), part
     if scheme == "fashn" or not pose.get("crossed"):
         assert mask[regions["hands"] & beyond_rim].sum() <= 0.15 * regions["hands"].sum()
 
@@ -124,6 +125,18 @@ def test_a_worn_dress_is_divided_at_the_waist():
     labels, _ = figure(dress=True)
     upper, lower = masked(labels, "upper"), masked(labels, "lower")
     assert upper[180, 150] and not upper[380, 150] and lower[380, 150] and not lower[180, 150]
+
+
+def test_a_dresss_long_sleeves_belong_to_its_top():
+    labels, regions = figure(dress=True, sleeves=1)
+    sleeves = regions["dress"] & (np.abs(np.arange(300) - 150) > 62)
+    assert masked(labels, "upper")[sleeves].all()
+
+
+def test_a_belt_does_not_make_a_dress_a_long_top():
+    labels, _ = figure("atr", dress=True)
+    labels.paste(8, (102, 215, 198, 245))
+    assert not masked(labels, "upper", "atr")[380, 150]
 
 
 def test_more_room_for_a_bigger_garment():

@@ -103,7 +103,8 @@ def tryon(folder, person, garment, *flags):
 def test_two_photos_are_enough_and_the_saved_inputs_are_the_models(files):
     assert main(tryon(files, "person", "garment", f"--save-inputs={files}/inputs")) == 0
     result, truth = Image.open(files / "out.png"), draw(UNSEEN + 2, UNSEEN + 3)
-    assert gap(result, truth.person)[levels(truth.mask) > 0].mean() < 15
+    region = levels(truth.mask) > 0
+    assert gap(result, truth.person)[region].mean() < gap(example(1).person, truth.person)[region].mean() / 2
     saved = (files / "inputs" / f"{name}.png" for name in ("person", "garment", "mask"))
     assert gap(TryOn("demo")(*saved, framing="whole", preset="turbo"), result).max() == 0
 
