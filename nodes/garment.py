@@ -43,9 +43,9 @@ class ReCatGarment(io.ComfyNode):
                 io.Boolean.Input("cut_out", default=True, tooltip="Off shows the model the whole photo."),
                 io.Mask.Input("garment_mask", optional=True, tooltip=GARMENT_MASK_TIP),
             ],
-            outputs=[
-                io.Image.Output("garment", display_name="garment", tooltip="As a product photo, for the encoder."),
-                io.Custom("COMBO").Output("category", display_name="category", tooltip="For Try-On Mask."),
+            outputs=[  # ComfyUI 0.3.64 refuses an output with the id of an input
+                io.Image.Output("shown", display_name="garment", tooltip="As a product photo, for the encoder."),
+                io.Custom("COMBO").Output("found", display_name="category", tooltip="For Try-On Mask."),
                 io.Mask.Output("outline", display_name="outline", tooltip="White on the garment, at the photo's size."),
             ],
         )

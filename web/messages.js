@@ -2,7 +2,9 @@
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 
+// The newest editors no longer let an extension take a message away, so each also goes by itself.
 const WARNING_MILLISECONDS = 30000;
+const ERROR_MILLISECONDS = 120000;
 
 app.registerExtension({
   name: "recatvton.messages",
@@ -24,7 +26,8 @@ app.registerExtension({
     });
     api.addEventListener("recatvton.warning", ({ detail }) => show("warn", detail.node, detail.text, WARNING_MILLISECONDS));
     api.addEventListener("execution_error", ({ detail }) => {
-      if (detail.exception_type.includes("recatvton_core.")) show("error", detail.node_id, detail.exception_message);
+      if (!detail.exception_type.includes("recatvton_core.")) return;
+      show("error", detail.node_id, detail.exception_message, ERROR_MILLISECONDS);
     });
   },
 });

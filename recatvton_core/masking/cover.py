@@ -66,7 +66,9 @@ def cover_outline(body: Body, fit: Fit, name: str) -> Region:
 def _worn(body: Body) -> tuple[Region, Region]:
     """The upper and the lower garment. A dress is both, unless a lower garment shows at its hem."""
     top, bottom, dress = body(Part.TOP), body(Part.BOTTOM), body(Part.DRESS)
-    top |= _printed(body, top | dress)
+    top |= _enclosed(body, body(Part.FACE, Part.HAIR), top | dress)  # a print
+    patches = _enclosed(body, top, bottom)
+    top, bottom = top & ~patches, bottom | patches
     if top.any() or dress.any():
         pieces, _ = islands(bottom)
         misread = bottom & ~np.isin(pieces, pieces[round(body.shoulders + _CHEST * body.unit) :])
@@ -88,12 +90,11 @@ def _long_sleeves(body: Body) -> Region:
     return distance_to(sleeves) <= _SLEEVE * body.unit
 
 
-def _printed(body: Body, clothes: Region) -> Region:
-    """Faces and hair that touch nothing but the clothes, and lie below the shoulders."""
-    heads = body(Part.FACE, Part.HAIR)
+def _enclosed(body: Body, region: Region, clothes: Region) -> Region:
+    """The region's pieces that touch nothing but those clothes, and lie below the shoulders."""
     pieces, _ = islands(~clothes)
-    real = np.concatenate([pieces[~heads], pieces[: body.shoulders + 1].ravel()])
-    return heads & ~np.isin(pieces, real, kind="table")
+    others = np.concatenate([pieces[~region], pieces[: body.shoulders + 1].ravel()])
+    return region & ~np.isin(pieces, others, kind="table")
 
 
 def _neck(body: Body) -> Region:

@@ -19,6 +19,8 @@ from .proof import proven
 
 Attention = Callable[[Tensor, Tensor, Tensor], Tensor]
 
+_CPU_TRIAL = 32  # latent pixels on each side: just enough for attention in blocks
+
 
 def is_nvidia(device: torch.device) -> bool:
     return device.type == "cuda" and torch.version.hip is None
@@ -134,17 +136,17 @@ class Engine:
         self._fast, self._step = fast, Replayer(step) if choice and choice.replays else step
 
     def _trusted_step(self, canvas: Tensor, timestep: Tensor) -> Tensor:
-        """The first step at each size is checked, in its first row, against the plain kernels."""
+        """Before the first step at each size, the fast kernels are checked against the plain ones."""
         choice, size = self._choice, canvas.shape[2:]
-        if not (choice and self._fast) or (choice, size) in self._verdicts:
-            return self._step(canvas, timestep)
-        expected = _run(self.unet, choice.plain_kernels(), canvas[:1], timestep[:1])
-        noise = proven(lambda: self._step(canvas, timestep), expected, "The model's fast path")
-        self._verdicts[choice, size] = noise is not None
-        if noise is None:
-            self._use(None, choice)
-            return self._step(canvas, timestep)
-        return noise
+        if choice and self._fast and (choice, size) not in self._verdicts:
+            # A GPU picks its kernels by size. A CPU does not, and would take minutes over a whole plain pass.
+            trial = canvas[:1] if canvas.device.type != "cpu" else canvas[:1, :, :_CPU_TRIAL, :_CPU_TRIAL]
+            expected = _run(self.unet, choice.plain_kernels(), trial, timestep[:1])
+            fast = partial(_run, self.unet, self._fast, trial, timestep[:1])
+            self._verdicts[choice, size] = proven(fast, expected, "The model's fast path")
+            if not self._verdicts[choice, size]:
+                self._use(None, choice)
+        return self._step(canvas, timestep)
 
 
 def _run(unet: UNet, kernels: Kernels, canvas: Tensor, timestep: Tensor) -> Tensor:

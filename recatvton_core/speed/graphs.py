@@ -75,7 +75,7 @@ class Replayer:
         """It is captured on zeros, so a kernel that the graph has missed leaves a result that does not fit `canvas`."""
         expected = self.step(canvas, timestep)
         captured = self._capture(torch.zeros_like(canvas), torch.zeros_like(timestep))
-        if captured and proven(lambda: captured.replay(canvas, timestep), expected, "A CUDA graph") is not None:
+        if captured and proven(lambda: captured.replay(canvas, timestep), expected, "A CUDA graph"):
             self.captured[canvas.shape] = captured
         else:
             self.failed = True

@@ -12,8 +12,8 @@ from ..errors import log
 _TOLERANCE = {torch.float32: 0.01, torch.float16: 0.03, torch.bfloat16: 0.15}
 
 
-def proven(fast: Callable[[], Tensor], expected: Tensor, what: str) -> Tensor | None:
-    """The fast result, if its first rows agree with `expected`. Otherwise None, and a warning."""
+def proven(fast: Callable[[], Tensor], expected: Tensor, what: str) -> bool:
+    """Whether the fast result agrees with `expected`. If not, the user is warned."""
     try:
         found = fast()
     except Exception as error:  # compilers and drivers raise their own kinds
@@ -22,9 +22,9 @@ def proven(fast: Callable[[], Tensor], expected: Tensor, what: str) -> Tensor | 
         problem = f"failed on this machine ({str(error).strip()[:200]})"
     else:
         exact = expected.float()
-        distance = (found[: len(exact)].float() - exact).norm() / exact.norm()
+        distance = (found.float() - exact).norm() / exact.norm()
         if distance <= _TOLERANCE[expected.dtype] or not exact.isfinite().all():  # NaN is not the fast path's doing
-            return found
+            return True
         problem = "gave a wrong result on this machine"
     log.warning("%s %s, so a slower, plain way is used. The pictures are right.", what, problem)
-    return None
+    return False

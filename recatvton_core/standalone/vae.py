@@ -100,7 +100,7 @@ class Vae:
             return tuned.decode(self.model, latents, kernels)
 
         fast = best_kernels(self.device, self.compile)
-        return fast is PLAIN or proven(partial(there_and_back, fast), there_and_back(PLAIN), _FAST_PATH) is not None
+        return fast is PLAIN or proven(partial(there_and_back, fast), there_and_back(PLAIN), _FAST_PATH)
 
     @torch.no_grad()
     def _batched(self, function: Callable[[Tensor], Tensor], inputs: Tensor, pixels: int) -> Tensor:

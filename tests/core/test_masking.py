@@ -139,6 +139,12 @@ def test_a_belt_does_not_make_a_dress_a_long_top():
     assert not masked(labels, "upper", "atr")[380, 150]
 
 
+def test_a_patch_of_top_on_the_trousers_is_trousers():
+    labels, _ = figure()
+    labels.paste(3, (112, 380, 138, 410))
+    assert not masked(labels, "upper")[380:410].any()
+
+
 def test_more_room_for_a_bigger_garment():
     labels, regions = figure()
     plain, wide, long = (masked(labels, "upper", **fit) for fit in ({}, {"widen": 0.5}, {"lengthen": 1.5}))
