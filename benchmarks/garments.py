@@ -102,7 +102,11 @@ def _categories(finder: Finder, items: list[tuple[Path, str]]) -> dict[str, int]
 
 def _times(finder: Finder, person: Image.Image, garment: Image.Image) -> Iterator[dict]:
     def anew(work: Callable[[], object]) -> float:
-        return median(lambda: (finder.parsers.own().remembered.clear(), work()))
+        def unremembered() -> None:
+            finder.parsers.own().remembered.clear()
+            work()
+
+        return median(unremembered)
 
     for size in ((384, 512), (768, 1024), (3024, 4032), (6000, 8000)):
         yield {

@@ -47,13 +47,13 @@ def tryon(options: argparse.Namespace) -> None:
 
     resolve_sampling(**shared.sampling_options(options))
     saved = _input_paths(options)
-    pictures, settings = read_pictures(options)
+    (person, garment, mask), settings = read_pictures(options)
     model = shared.load_model(options)
     if saved:
-        for name, picture in model.inputs(*pictures, **settings)._asdict().items():
+        for name, picture in model.inputs(person, garment, mask, **settings)._asdict().items():
             save_image(picture, saved[name])
     sampling = shared.sampling_options(options)
-    result = model(*pictures, **settings, **sampling, seed=options.seed, paste_back=options.paste_back)
+    result = model(person, garment, mask, **settings, **sampling, seed=options.seed, paste_back=options.paste_back)
     save_image(result, options.out)
     print(options.out)
 

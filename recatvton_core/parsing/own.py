@@ -90,7 +90,7 @@ class OwnParser(nn.Module):
         """The last few are remembered: one person is often masked for several garments."""
         picture = overview_of(photo)
         key = (picture.size, hashlib.sha256(picture.tobytes()).digest())
-        self.remembered[key] = self.remembered.pop(key, None) or self._survey(picture)
+        self.remembered[key] = self.remembered.pop(key) if key in self.remembered else self._survey(picture)
         if len(self.remembered) > _REMEMBERED:
             del self.remembered[next(iter(self.remembered))]
         return self.remembered[key]

@@ -267,6 +267,6 @@ def test_a_new_lora_under_the_same_name_is_a_change(server, tmp_path):
         )
         with relayed(server) as relay:
             assert main([*command, f"--out={tmp_path}/out", f"--server={relay.url}"]) == 0
-        jobs.append(relay.jobs())
+        jobs.append(relay.jobs("KSampler"))
         made.append(Image.open(tmp_path / "out/p0__g0.png").copy())
     assert jobs == [1, 0, 1] and gap(made[0], made[2]).any()
