@@ -12,7 +12,7 @@ from torch import Tensor
 
 from recatvton_core.method.canvas import Condition
 from recatvton_core.method.presets import PRESETS
-from recatvton_core.method.recipe import RECIPES
+from recatvton_core.method.switches import RECIPES
 from recatvton_core.model.config import Architecture
 from recatvton_core.model.unet import unet_from_weights
 from recatvton_core.speed.engine import Engine

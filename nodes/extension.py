@@ -2,17 +2,17 @@
 
 from comfy_api.latest import ComfyExtension, io
 
-from .batch import ReCatFindGarment, ReCatHandOver, ReCatLoadUploads
-from .canvas import GarmentConcatEncode, LatentSplit, ReCatPasteBack
-from .demo import ReCatDemoPictures
-from .folders import register_folder
-from .garment import ReCatGarment
-from .loader import ReCatLoader
-from .mask import ReCatMask
-from .messages import register_warnings
-from .photos import ReCatJoinGarments, ReCatLoadPhoto
-from .routes import register_routes
-from .sampler import ReCatSampler
+from .editor.canvas import GarmentConcatEncode, LatentSplit, ReCatPasteBack
+from .editor.demo import ReCatDemoPictures
+from .editor.garment import ReCatGarment
+from .editor.loader import ReCatLoader
+from .editor.mask import ReCatMask
+from .editor.photos import ReCatJoinGarments, ReCatLoadPhoto
+from .editor.sampler import ReCatSampler
+from .host.folders import register_folder
+from .host.messages import register_warnings
+from .runner.job_nodes import ReCatFindGarment, ReCatHandOver, ReCatLoadUploads
+from .runner.routes import register_routes
 
 
 class ReCatExtension(ComfyExtension):

@@ -1,8 +1,13 @@
-"""Identify files by their content."""
+"""Identify files and values by their content."""
 
 import hashlib
 from functools import lru_cache
 from pathlib import Path
+
+
+def digest(*parts: object) -> str:
+    """The SHA-256 of how these values print. Stored records hold such digests, so it must never change."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
 def sha256(path: Path) -> str:

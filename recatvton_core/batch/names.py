@@ -1,15 +1,10 @@
 """A result's file name and seed, from its row's own text."""
 
-import hashlib
 import re
 import unicodedata
 
 _RESERVED = re.compile(r"(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³])(\.|$)", re.IGNORECASE)  # devices, on Windows
 _LONGEST = 120  # bytes
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
 def seed_for(identity: str) -> int:

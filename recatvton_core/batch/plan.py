@@ -7,10 +7,11 @@ from functools import cache
 from pathlib import Path
 
 from ..errors import TryOnError, counted, log, some
+from ..hashing import digest
 from ..imaging.files import pictures_in
 from ..sheets import MAX_ROWS, Faults, Row, read_sheet
 from .checks import check_files
-from .names import digest, safe_stem, same_file_key, seed_for
+from .names import safe_stem, same_file_key, seed_for
 
 
 @dataclass(frozen=True, slots=True)

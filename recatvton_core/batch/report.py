@@ -12,9 +12,9 @@ from PIL import Image, ImageOps
 
 from ..atomic import replacing, write_text
 from ..errors import TryOnError
+from ..hashing import digest
 from ..imaging.colour import flatten, profile_of, to_srgb
 from ..imaging.files import open_image, read_image, save_image
-from .names import digest
 from .plan import Item
 from .record import DONE, FAILED, Outcome
 

@@ -11,12 +11,12 @@ from tqdm.auto import tqdm
 
 from ..checkpoints.catalogue import OWN_PARSER
 from ..errors import TryOnError, counted, log
+from ..hashing import digest
 from ..imaging.files import save_image
 from ..terms import Size
 from . import report
 from .dispatch import Dispatcher
 from .makers import AsExported, FramingHere, Maker, Result
-from .names import digest
 from .plan import Item
 from .preflight import batch_size, check_servers
 from .record import FAILED, FILE, PENDING, Outcome, Record

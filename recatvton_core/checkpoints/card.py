@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..errors import TryOnError, log, require_choice
-from ..method.recipe import RECIPES, Recipe
+from ..method.switches import RECIPES, Switches
 from ..model.config import Architecture
 from ..terms import CATEGORIES, Size
 
@@ -29,7 +29,7 @@ class Card:
             require_choice("category", category, CATEGORIES)
 
     @property
-    def switches(self) -> Recipe:
+    def switches(self) -> Switches:
         return RECIPES[self.recipe].switched(self.inject, self.garment_free)
 
     def warn_if_unsuited(self, size: Size, category: str | None) -> None:

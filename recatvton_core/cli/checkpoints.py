@@ -8,7 +8,7 @@ from pathlib import Path
 from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, RELEASES, licence_summary, releases_for
 from ..checkpoints.store import Store
 from ..errors import TryOnError, require_choice
-from ..method.recipe import RECIPES
+from ..method.switches import RECIPES
 from ..terms import CATEGORIES, PRECISIONS, Size
 from .options import add_base
 from .runner import Commands, add_command

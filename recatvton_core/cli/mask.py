@@ -85,7 +85,7 @@ def _from_given(source: Path, scheme: str | None, person: Path | None, fit: Fit)
     """From a label map, or with no scheme from a rough mask."""
     from ..imaging.files import describe, read_image, read_upright
     from ..imaging.masks import require_same_aspect
-    from ..masking.recipe import mask_from_parts, mask_from_rough
+    from ..masking.making import mask_from_parts, mask_from_rough
     from ..parsing.label_maps import to_parts
 
     size = read_upright(person, "person").size if person else None

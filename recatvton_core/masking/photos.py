@@ -4,7 +4,7 @@ from PIL import Image
 
 from ..parsing.parsers import Parsers
 from .fit import Fit
-from .recipe import mask_from_parts
+from .making import mask_from_parts
 
 
 def mask_from_photo(photo: Image.Image, fit: Fit, parsers: Parsers, name: str = "The person") -> Image.Image:

@@ -1,10 +1,8 @@
 """From framed pictures to a `Condition`, with whichever VAE the caller has."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from ..errors import TryOnError
@@ -14,19 +12,6 @@ Encoder = Callable[[Tensor], Tensor]  # pixels [batch, height, width, 3] in 0..1
 
 # The scaled latent of a mid-grey picture. Every SD 1.x VAE shares it; SDXL's, of the same shapes, does not.
 GREY_LATENT = (0.82, -0.69, 0.64, 0.14)
-
-
-def to_pixels(images: Sequence[Image.Image], device: torch.device | None = None) -> Tensor:
-    """RGB pictures as [batch, height, width, 3] in 0..1, or grey ones as [batch, height, width]."""
-    levels = np.stack(list(map(np.asarray, images))) if len(images) > 1 else np.asarray(images[0])[None]
-    if device and device.type != "cpu":
-        return torch.tensor(levels, device=device).float().div_(255)
-    return torch.from_numpy(np.divide(levels, 255, dtype=np.float32))  # one pass, and no threads to wake
-
-
-def to_image(pixels: Tensor) -> Image.Image:
-    """One row of what `to_pixels` gives."""
-    return Image.fromarray(pixels.float().mul(255).round_().clamp_(0, 255).byte().cpu().numpy())
 
 
 def hide(person: Tensor, mask: Tensor) -> Tensor:

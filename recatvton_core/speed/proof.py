@@ -5,8 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ..batching import is_out_of_memory
 from ..errors import log
+from ..tensor_batches import is_out_of_memory
 
 # Relative error: several times what rounding gives, and far below a fault's. fp32 allows for NVIDIA's TF32.
 _TOLERANCE = {torch.float32: 0.01, torch.float16: 0.03, torch.bfloat16: 0.15}

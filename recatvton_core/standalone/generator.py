@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..batching import in_batches
 from ..method.canvas import Condition
 from ..method.conditioning import encode_condition, require_finite
 from ..method.presets import Sampling
-from ..method.recipe import Recipe
+from ..method.switches import Switches
 from ..speed.engine import Engine
+from ..tensor_batches import in_batches
 from .sampling import denoise
 from .vae import Vae
 
@@ -30,7 +30,7 @@ class Generator:
     def sample(
         self,
         condition: Condition,
-        recipe: Recipe,
+        recipe: Switches,
         sampling: Sampling,
         seeds: Sequence[int],
         advance: Callable[[int], object] = lambda images: None,

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from ..batching import common_length
 from ..errors import naming_row
 from ..imaging.files import Picture, describe
 from ..imaging.framing import Framed, frame_person
 from ..imaging.garment import frame_garment
+from ..tensor_batches import common_length
 from ..terms import Size
 from .finder import Finder
 

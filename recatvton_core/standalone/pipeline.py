@@ -9,16 +9,16 @@ import torch
 from PIL import Image
 from tqdm.auto import tqdm
 
-from ..batching import common_length
 from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, OWN_PARSER, VAE, releases_for
 from ..checkpoints.loading import open_checkpoint
 from ..checkpoints.store import Store
 from ..errors import TryOnError
 from ..imaging.files import Picture, read_image
 from ..imaging.paste import paste_back as paste
-from ..method.conditioning import to_image, to_pixels
+from ..imaging.pixels import to_image, to_pixels
 from ..method.presets import DEFAULT_PRESET, require_seed, resolve_sampling
 from ..speed.engine import Engine
+from ..tensor_batches import common_length
 from ..terms import Size
 from .devices import pick_device, pick_dtype
 from .finder import Finder

@@ -12,7 +12,7 @@ from ..method.canvas import Condition, assemble, guide, inject, split, stack
 from ..method.conditioning import require_finite
 from ..method.noise import Noise
 from ..method.presets import Sampling
-from ..method.recipe import Recipe
+from ..method.switches import Switches
 
 Predictor = Callable[[Tensor, Tensor], Tensor]  # the UNet's fp32 input and timesteps, to its noise prediction
 
@@ -21,7 +21,7 @@ Predictor = Callable[[Tensor, Tensor], Tensor]  # the UNet's fp32 input and time
 def denoise(
     predict: Predictor,
     condition: Condition,
-    recipe: Recipe,
+    recipe: Switches,
     sampling: Sampling,
     seeds: Sequence[int],
     on_step: Callable[[], object] = lambda: None,

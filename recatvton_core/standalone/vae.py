@@ -10,7 +10,6 @@ import torch.nn.functional as F
 from diffusers import AutoencoderKL
 from torch import Tensor
 
-from ..batching import in_batches
 from ..checkpoints.loading import require_shapes
 from ..checkpoints.tensorfile import TensorFile
 from ..errors import TryOnError
@@ -20,6 +19,7 @@ from ..model.kernels import PLAIN, Kernels
 from ..speed import vae as tuned
 from ..speed.engine import best_kernels
 from ..speed.proof import proven
+from ..tensor_batches import in_batches
 
 SD15_CONFIG: dict[str, Any] = {
     "block_out_channels": [128, 256, 512, 512],

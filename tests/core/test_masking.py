@@ -10,7 +10,7 @@ from scipy import ndimage
 from recatvton_core import TryOnError
 from recatvton_core.cli.main import main
 from recatvton_core.masking.fit import Fit
-from recatvton_core.masking.recipe import mask_from_parts, mask_from_rough
+from recatvton_core.masking.making import mask_from_parts, mask_from_rough
 from recatvton_core.parsing.label_maps import to_parts
 from recatvton_core.parsing.parts import Part
 from recatvton_core.parsing.schemes import LABELS, as_parts

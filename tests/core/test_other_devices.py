@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from torch.nn.attention import SDPBackend
 from torch.overrides import TorchFunctionMode
 
-from recatvton_core.batching import in_batches
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.model import attention
 from recatvton_core.model.config import Architecture
@@ -20,6 +19,7 @@ from recatvton_core.speed.cuda import attention_order
 from recatvton_core.speed.engine import Engine
 from recatvton_core.standalone import vae as vaes
 from recatvton_core.standalone.devices import pick_dtype
+from recatvton_core.tensor_batches import in_batches
 from support.models import SMALL, error
 
 CPU = torch.device("cpu")

@@ -5,13 +5,13 @@ import torch
 
 from benchmarks import baseline
 from recatvton_core import TryOnError
-from recatvton_core.batching import in_batches
 from recatvton_core.method.canvas import Condition, assemble, split
 from recatvton_core.method.noise import Noise
 from recatvton_core.method.presets import resolve_sampling
-from recatvton_core.method.recipe import RECIPES
 from recatvton_core.method.schedule import timesteps
+from recatvton_core.method.switches import RECIPES
 from recatvton_core.standalone.sampling import denoise
+from recatvton_core.tensor_batches import in_batches
 from support.models import RUNS, error, small_oracle, traces
 
 TRACES = traces()

@@ -8,10 +8,10 @@ from PIL import Image
 
 from benchmarks import baseline
 from recatvton_core import TryOnError
-from recatvton_core.batching import in_batches
 from recatvton_core.checkpoints.card import Card
 from recatvton_core.cli.main import main
-from recatvton_core.method.conditioning import to_image, to_pixels
+from recatvton_core.imaging.pixels import to_image, to_pixels
+from recatvton_core.tensor_batches import in_batches
 from recatvton_core.terms import Size
 from support import pictures
 from support.models import SMALL, small_oracle

@@ -6,9 +6,9 @@ from safetensors.torch import load_file, save_file
 
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.checkpoints.saving import save_checkpoint
-from recatvton_core.method.conditioning import to_pixels
+from recatvton_core.imaging.pixels import to_pixels
 from recatvton_core.method.presets import resolve_sampling
-from recatvton_core.method.recipe import RECIPES
+from recatvton_core.method.switches import RECIPES
 from support import pictures
 from support.graphs import SAMPLER_INPUTS, latents, try_on, with_model, with_stock_sampler
 from support.host import HostError, node

@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from recatvton_core.atomic import sole_user
 from recatvton_core.checkpoints import tensorfile
 from recatvton_core.checkpoints.loading import open_checkpoint
-from recatvton_core.method.recipe import Recipe
+from recatvton_core.method.switches import Switches
 from recatvton_train.cli.main import main
 from recatvton_train.fitting.presets import PRESETS, TABLE_3
 from recatvton_train.fitting.run_folder import read_state
@@ -122,7 +122,7 @@ def test_each_row_of_table_3_records_how_to_sample_it(cache, tmp_path, row):
     (tmp_path / "row.json").write_text(json.dumps(TABLE_3[row]))
     assert fit(cache, tmp_path / "run", *RUN, "--steps", 1, "--config", tmp_path / "row.json") == 0
     card = open_checkpoint(tmp_path / "run").card
-    assert card.switches == Recipe(TABLE_3[row]["inject"], TABLE_3[row]["garment_free"])
+    assert card.switches == Switches(TABLE_3[row]["inject"], TABLE_3[row]["garment_free"])
     assert (str(card.size), card.categories) == ("24x32", ("upper",))
 
 

@@ -7,8 +7,8 @@ from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.method.canvas import Condition, split
 from recatvton_core.method.noise import Noise
 from recatvton_core.method.presets import Sampling
-from recatvton_core.method.recipe import Recipe
 from recatvton_core.method.schedule import alpha_bars
+from recatvton_core.method.switches import Switches
 from recatvton_core.standalone.sampling import denoise
 from recatvton_train.data.cache import Cache
 from recatvton_train.fitting.batches import Batches, unpack
@@ -76,7 +76,7 @@ def test_a_dropped_sample_is_the_samplers_unconditional_input(batch, garment_fre
         seen.append(canvas)
         return torch.zeros_like(canvas[:, :4])
 
-    denoise(spy, batch.condition, Recipe(garment_free, garment_free), Sampling("ddim", 1), range(4))
+    denoise(spy, batch.condition, Switches(garment_free, garment_free), Sampling("ddim", 1), range(4))
     start = Noise(range(4), (4, 16, 8), CPU).draw()  # at alpha_bar 0 the noisy canvas is the noise itself
     dropped = batch._replace(noise=start, alpha_bar=torch.zeros(4, 1, 1, 1), keep=torch.zeros(4))
     Objective(dream=0, garment_free=garment_free)(spy, dropped)

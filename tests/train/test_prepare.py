@@ -9,9 +9,9 @@ from PIL import Image
 from recatvton_core import TryOnError
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.demo.drawing import draw
+from recatvton_core.imaging.pixels import to_pixels
 from recatvton_core.masking.fit import Fit
-from recatvton_core.masking.recipe import mask_from_parts
-from recatvton_core.method.conditioning import to_pixels
+from recatvton_core.masking.making import mask_from_parts
 from recatvton_core.parsing.label_maps import to_parts
 from recatvton_core.sheets import Faults
 from recatvton_core.terms import Size

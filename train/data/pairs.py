@@ -14,7 +14,7 @@ from recatvton_core.imaging.files import describe, read_image, read_upright
 from recatvton_core.imaging.framing import Framed, frame_person
 from recatvton_core.imaging.garment import frame_garment
 from recatvton_core.masking.fit import Fit
-from recatvton_core.masking.recipe import mask_from_parts
+from recatvton_core.masking.making import mask_from_parts
 from recatvton_core.parsing.label_maps import to_parts
 from recatvton_core.terms import Size
 

@@ -13,7 +13,8 @@ from tqdm.auto import tqdm
 from recatvton_core.checkpoints.catalogue import OWN_PARSER
 from recatvton_core.checkpoints.loading import CPU
 from recatvton_core.errors import counted, log
-from recatvton_core.method.conditioning import hide, latent_mask, require_finite, to_pixels
+from recatvton_core.imaging.pixels import to_pixels
+from recatvton_core.method.conditioning import hide, latent_mask, require_finite
 from recatvton_core.sheets import Faults
 from recatvton_core.standalone.vae import Vae
 from recatvton_core.terms import CATEGORIES, Size

@@ -15,7 +15,7 @@ from recatvton_core.errors import TryOnError
 from recatvton_core.imaging.contact import contact_sheet
 from recatvton_core.imaging.files import pictures_in, read_image, save_image
 from recatvton_core.method.presets import Sampling
-from recatvton_core.method.recipe import Recipe
+from recatvton_core.method.switches import Switches
 
 from ..data.cache import Cache
 from ..data.layouts import Selection
@@ -100,7 +100,7 @@ class Ablation:
         return self.out / "pictures" / f"row-{list(TABLE_3).index(row) + 1}-guidance-{guidance}-seed-{seed}-{test}"
 
     def _score(self, tryon: TryOn, row: str, guidance: float) -> Scores:
-        recipe, scores = Recipe(TABLE_3[row]["inject"], TABLE_3[row]["garment_free"]), defaultdict(list)
+        recipe, scores = Switches(TABLE_3[row]["inject"], TABLE_3[row]["garment_free"]), defaultdict(list)
         for seed in range(self.seeds):
             protocol = Protocol(
                 replace(self.sampling, guidance=guidance), recipe, tryon.checkpoint.card.size, None, seed, self.format

@@ -12,14 +12,13 @@ from tqdm.auto import tqdm
 
 from recatvton_core import TryOn
 from recatvton_core.atomic import replacing, sole_user, write_text
-from recatvton_core.batch.names import digest
 from recatvton_core.checkpoints.catalogue import OWN_PARSER
 from recatvton_core.errors import TryOnError
-from recatvton_core.hashing import file_identity
+from recatvton_core.hashing import digest, file_identity
 from recatvton_core.imaging.files import save_image
-from recatvton_core.method.conditioning import to_image, to_pixels
+from recatvton_core.imaging.pixels import to_image, to_pixels
 from recatvton_core.method.presets import Sampling
-from recatvton_core.method.recipe import Recipe
+from recatvton_core.method.switches import Switches
 from recatvton_core.sheets import Faults
 from recatvton_core.terms import Size
 
@@ -40,7 +39,7 @@ class Protocol:
     """Every choice that moves a score."""
 
     sampling: Sampling
-    recipe: Recipe
+    recipe: Switches
     size: Size
     framing: str | None = None  # the data set's own
     seed: int = 0

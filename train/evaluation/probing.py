@@ -10,8 +10,8 @@ from torch import Tensor
 
 from recatvton_core import TryOn
 from recatvton_core.imaging.contact import contact_sheet
+from recatvton_core.imaging.pixels import to_image, to_pixels
 from recatvton_core.method.canvas import LATENT_SCALE, add_noise, assemble, split, stack
-from recatvton_core.method.conditioning import to_image, to_pixels
 from recatvton_core.method.noise import Noise
 from recatvton_core.method.schedule import alpha_bars
 from recatvton_core.model.kernels import Kernels

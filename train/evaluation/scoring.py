@@ -17,7 +17,7 @@ from recatvton_core.errors import TryOnError, log, require_choice, some
 from recatvton_core.imaging.colour import as_srgb
 from recatvton_core.imaging.files import describe, pictures_in, read_image
 from recatvton_core.imaging.masks import checked, to_region
-from recatvton_core.method.conditioning import to_pixels
+from recatvton_core.imaging.pixels import to_pixels
 
 from . import distances, features
 from .names import MASKED, METRICS, OF_SETS

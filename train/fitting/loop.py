@@ -11,12 +11,12 @@ from pathlib import Path
 import torch
 
 from recatvton_core.atomic import sole_user
-from recatvton_core.batching import is_out_of_memory
 from recatvton_core.checkpoints.card import Card
 from recatvton_core.checkpoints.catalogue import BASE, VAE
 from recatvton_core.errors import TryOnError, counted, log
-from recatvton_core.method.recipe import RECIPES
+from recatvton_core.method.switches import RECIPES
 from recatvton_core.model.unet import UNet
+from recatvton_core.tensor_batches import is_out_of_memory
 from recatvton_core.terms import Size
 
 from ..data.cache import Cache, Contents

@@ -12,7 +12,7 @@ from recatvton_core.checkpoints.card import Card
 from recatvton_core.checkpoints.store import Store
 from recatvton_core.imaging.contact import contact_sheet
 from recatvton_core.imaging.files import save_image
-from recatvton_core.method.conditioning import to_image
+from recatvton_core.imaging.pixels import to_image
 from recatvton_core.method.presets import PRESETS
 from recatvton_core.model.unet import unet_from_weights
 from recatvton_core.standalone.devices import pick_dtype

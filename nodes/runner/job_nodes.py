@@ -14,15 +14,16 @@ from PIL import Image
 from server import PromptServer
 from torch import Tensor
 
-from ..recatvton_core.errors import TryOnError
-from ..recatvton_core.garments.search import find_garment
-from ..recatvton_core.imaging.files import png_bytes
-from ..recatvton_core.method.conditioning import require_finite, to_pixels
-from ..recatvton_core.terms import CATEGORIES, UPLOAD_FOLDER
-from .common import MENU
-from .garment import AUTO
-from .parsers import host_parsers
-from .tensors import photo
+from ...recatvton_core.errors import TryOnError
+from ...recatvton_core.garments.search import find_garment
+from ...recatvton_core.imaging.files import png_bytes
+from ...recatvton_core.imaging.pixels import to_pixels
+from ...recatvton_core.method.conditioning import require_finite
+from ...recatvton_core.terms import CATEGORIES, UPLOAD_FOLDER
+from ..editor.common import MENU
+from ..editor.garment import AUTO
+from ..host.parsers import host_parsers
+from ..host.tensors import as_colour_image
 
 _UPLOAD = re.compile(rf"{UPLOAD_FOLDER}/[0-9a-f]{{32}}\.png")  # named by content, so the host's cache is never stale
 _KEPT_SECONDS = 600  # for a runner that was killed before it fetched its pictures
@@ -117,5 +118,5 @@ class ReCatHandOver(io.ComfyNode):
     @classmethod
     def execute(cls, images: Tensor) -> io.NodeOutput:
         require_finite(images)
-        names = [_hold(partial(lambda row: png_bytes(photo(row)), pixels)) for pixels in images]
+        names = [_hold(partial(lambda row: png_bytes(as_colour_image(row)), pixels)) for pixels in images]
         return io.NodeOutput(ui={"results": names})

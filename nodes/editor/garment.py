@@ -7,18 +7,18 @@ from comfy_api.latest import io
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from ..recatvton_core.batching import common_length
-from ..recatvton_core.errors import naming_row
-from ..recatvton_core.garments.search import find_garment
-from ..recatvton_core.imaging.colour import flatten
-from ..recatvton_core.imaging.garment import frame_garment
-from ..recatvton_core.imaging.masks import border, require_same_aspect, shrunk, to_region
-from ..recatvton_core.method.conditioning import to_pixels
-from ..recatvton_core.terms import CATEGORIES, Size
-from . import folders
+from ...recatvton_core.errors import naming_row
+from ...recatvton_core.garments.search import find_garment
+from ...recatvton_core.imaging.colour import flatten
+from ...recatvton_core.imaging.garment import frame_garment
+from ...recatvton_core.imaging.masks import border, require_same_aspect, shrunk, to_region
+from ...recatvton_core.imaging.pixels import to_pixels
+from ...recatvton_core.tensor_batches import common_length
+from ...recatvton_core.terms import CATEGORIES, Size
+from ..host import folders
+from ..host.parsers import host_parsers
+from ..host.tensors import as_colour_image, as_image, image_rows, mask_rows
 from .common import MENU
-from .parsers import host_parsers
-from .tensors import image_rows, mask_rows, photo, picture
 
 AUTO = "auto"
 _BATCH_SIZE = Size(768, 1024)  # for the cut-outs of a batch, which must have one size
@@ -74,10 +74,10 @@ def garment_photos(garment: Tensor, garment_mask: Tensor | None) -> Iterator[Ima
     count = len(garment) if masks is None else common_length(garment=len(garment), garment_mask=len(masks))
     for row in range(count):
         management.throw_exception_if_processing_interrupted()
-        image = photo(garment[row % len(garment)])
+        image = as_colour_image(garment[row % len(garment)])
         if masks is not None and masks[row % len(masks)].any():
             with naming_row(row, count):
-                image.putalpha(_alpha(picture(masks[row % len(masks)]), image.size))
+                image.putalpha(_alpha(as_image(masks[row % len(masks)]), image.size))
         yield image
 
 

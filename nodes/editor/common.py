@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ..recatvton_core.errors import TryOnError
+from ...recatvton_core.errors import TryOnError
 
 MENU = "Re-CatVTON"
 CATEGORY_TAG = "recat_category"  # set on ReCatMask's MASK, so that the encoder can warn of unsuited weights

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from ..recatvton_core.errors import TryOnError
+from ...recatvton_core.errors import TryOnError
 
 _CHANNELS = (1, 3, 4)
 _BAND = 64  # rows converted at a time: a float copy of a whole 48 MP photo would take 0.6 GB
@@ -37,7 +37,7 @@ def _with_all_axes(tensor: Tensor, name: str) -> Tensor:
     return tensor
 
 
-def picture(pixels: Tensor) -> Image.Image:
+def as_image(pixels: Tensor) -> Image.Image:
     """One row of an IMAGE or a MASK."""
     # In NumPy: torch would wake all its threads for every band, which is slow on a busy machine.
     values = pixels.detach().float().cpu().numpy()
@@ -47,7 +47,7 @@ def picture(pixels: Tensor) -> Image.Image:
     return Image.fromarray(levels[..., 0] if levels.shape[2:] == (1,) else levels)
 
 
-def photo(pixels: Tensor) -> Image.Image:
+def as_colour_image(pixels: Tensor) -> Image.Image:
     """One row of an IMAGE, as RGB or RGBA."""
-    image = picture(pixels)
+    image = as_image(pixels)
     return image if image.mode in ("RGB", "RGBA") else image.convert("RGB")

@@ -7,9 +7,9 @@ import comfy.model_management
 import comfy.utils
 import folder_paths
 
-from ..recatvton_core.checkpoints.catalogue import RELEASES, VAE, releases_for
-from ..recatvton_core.checkpoints.store import Store
-from ..recatvton_core.errors import TryOnError
+from ...recatvton_core.checkpoints.catalogue import RELEASES, VAE, releases_for
+from ...recatvton_core.checkpoints.store import Store
+from ...recatvton_core.errors import TryOnError
 from .running import running_graph
 
 OURS = "recatvton"

@@ -12,13 +12,13 @@ import latent_preview
 import torch
 from torch import Tensor
 
-from ..recatvton_core.batching import in_batches
-from ..recatvton_core.errors import TryOnError
-from ..recatvton_core.method.canvas import split, stack
-from ..recatvton_core.method.noise import Noise
-from ..recatvton_core.method.presets import Sampling
-from ..recatvton_core.method.recipe import Recipe
-from ..recatvton_core.method.schedule import sigmas as sigmas_of
+from ...recatvton_core.errors import TryOnError
+from ...recatvton_core.method.canvas import split, stack
+from ...recatvton_core.method.noise import Noise
+from ...recatvton_core.method.presets import Sampling
+from ...recatvton_core.method.schedule import sigmas as sigmas_of
+from ...recatvton_core.method.switches import Switches
+from ...recatvton_core.tensor_batches import in_batches
 from .model import CONDITION, RECIPE
 
 
@@ -29,7 +29,7 @@ def sample(
     canvas: Tensor,
     seeds: list[int],
     sampling: Sampling,
-    recipe: Recipe,
+    recipe: Switches,
 ) -> Tensor:
     """The whole batch at once, or in parts if memory runs out."""
 
@@ -44,7 +44,7 @@ def sample(
     return torch.cat(in_batches(len(canvas), len(canvas), run))
 
 
-def _for_rows(conditioning: list[Any], rows: slice, count: int, recipe: Recipe) -> list[Any]:
+def _for_rows(conditioning: list[Any], rows: slice, count: int, recipe: Switches) -> list[Any]:
     """These rows of a batch of `count`, which may repeat the conditioning's own."""
     narrowed = []
     for keep, values in conditioning:

@@ -4,19 +4,19 @@ import comfy.model_management as management
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..recatvton_core.batching import common_length
-from ..recatvton_core.checkpoints.catalogue import OWN_PARSER, PARSER_LICENCES, PARSERS
-from ..recatvton_core.errors import TryOnError, naming_row
-from ..recatvton_core.imaging.previews import overlay
-from ..recatvton_core.masking.fit import Fit
-from ..recatvton_core.masking.photos import mask_from_photo
-from ..recatvton_core.masking.recipe import mask_from_rough
-from ..recatvton_core.method.conditioning import to_pixels
-from ..recatvton_core.terms import CATEGORIES
-from . import folders
+from ...recatvton_core.checkpoints.catalogue import OWN_PARSER, PARSER_LICENCES, PARSERS
+from ...recatvton_core.errors import TryOnError, naming_row
+from ...recatvton_core.imaging.pixels import to_pixels
+from ...recatvton_core.imaging.previews import overlay
+from ...recatvton_core.masking.fit import Fit
+from ...recatvton_core.masking.making import mask_from_rough
+from ...recatvton_core.masking.photos import mask_from_photo
+from ...recatvton_core.tensor_batches import common_length
+from ...recatvton_core.terms import CATEGORIES
+from ..host import folders
+from ..host.parsers import host_parsers
+from ..host.tensors import as_colour_image, as_image, image_rows, mask_rows
 from .common import CATEGORY_TAG, MENU, require_painted
-from .parsers import host_parsers
-from .tensors import image_rows, mask_rows, photo, picture
 
 
 class ReCatMask(io.ComfyNode):
@@ -63,7 +63,9 @@ class ReCatMask(io.ComfyNode):
     ) -> io.NodeOutput:
         person = image_rows(person, "person")
         if category is None:  # from a ReCatGarment that was unsure
-            host_parsers().own().parts(photo(person[0]), "The person")  # a swapped pair is the likelier mistake
+            host_parsers().own().parts(
+                as_colour_image(person[0]), "The person"
+            )  # a swapped pair is the likelier mistake
             raise TryOnError(
                 "The garment's category could not be told for sure, or differs within the batch. "
                 "Choose it in 'Try-On Garment'."
@@ -76,12 +78,12 @@ class ReCatMask(io.ComfyNode):
         count = len(person) if rough is None else common_length(person=len(person), rough_mask=len(rough))
         for row in range(count):
             management.throw_exception_if_processing_interrupted()
-            image = photo(person[row % len(person)])
+            image = as_colour_image(person[row % len(person)])
             with naming_row(row, count), folders.naming_all_missing():
                 if rough is None:
                     masks.append(mask_from_photo(image, fit, host_parsers(parser)))
                 else:
-                    masks.append(mask_from_rough(picture(rough[row % len(rough)]), image.size, fit))
+                    masks.append(mask_from_rough(as_image(rough[row % len(rough)]), image.size, fit))
             previews.append(overlay(image, masks[-1]))
         mask = to_pixels(masks)
         setattr(mask, CATEGORY_TAG, category)

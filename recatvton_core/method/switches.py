@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Switches:
     inject: bool  # Section 4.3: rebuild the garment half from the clean garment at every step
     garment_free: bool  # the unconditional input is Eq. 4 rather than Eq. 3
 
-    def switched(self, inject: bool | None = None, garment_free: bool | None = None) -> "Recipe":
-        return Recipe(
+    def switched(self, inject: bool | None = None, garment_free: bool | None = None) -> "Switches":
+        return Switches(
             self.inject if inject is None else inject,
             self.garment_free if garment_free is None else garment_free,
         )
 
 
-RECIPES = {"recatvton": Recipe(inject=True, garment_free=True), "catvton": Recipe(inject=False, garment_free=False)}
+RECIPES = {"recatvton": Switches(inject=True, garment_free=True), "catvton": Switches(inject=False, garment_free=False)}

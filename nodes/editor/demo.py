@@ -2,8 +2,8 @@
 
 from comfy_api.latest import io
 
-from ..recatvton_core.demo.drawing import example
-from ..recatvton_core.method.conditioning import to_pixels
+from ...recatvton_core.demo.drawing import example
+from ...recatvton_core.imaging.pixels import to_pixels
 from .common import MENU
 
 

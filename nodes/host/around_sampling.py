@@ -9,10 +9,10 @@ import torch
 from comfy.cli_args import args
 from torch import Tensor, nn
 
-from ..recatvton_core.errors import TryOnError
-from ..recatvton_core.method.canvas import split
-from ..recatvton_core.method.conditioning import require_finite
-from ..recatvton_core.speed.engine import Attention
+from ...recatvton_core.errors import TryOnError
+from ...recatvton_core.method.canvas import split
+from ...recatvton_core.method.conditioning import require_finite
+from ...recatvton_core.speed.engine import Attention
 from .model import RECIPE, TryOnModel
 
 _LOWEST_FRESH_SIGMA = 2.0  # a run that starts below this noise level must start from a picture

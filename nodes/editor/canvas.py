@@ -6,23 +6,24 @@ import torch
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..recatvton_core.batching import common_length
-from ..recatvton_core.errors import TryOnError, naming_row
-from ..recatvton_core.garments.search import find_garment, refuse_if_swapped
-from ..recatvton_core.imaging.framing import Framed, frame_person
-from ..recatvton_core.imaging.garment import frame_garment
-from ..recatvton_core.imaging.paste import change_outside_mask, make_patch
-from ..recatvton_core.imaging.previews import model_view
-from ..recatvton_core.method.canvas import split, stack
-from ..recatvton_core.method.conditioning import encode_condition, require_finite, to_pixels
-from ..recatvton_core.terms import FRAMINGS, MAX_SIDE, Size
+from ...recatvton_core.errors import TryOnError, naming_row
+from ...recatvton_core.garments.search import find_garment, refuse_if_swapped
+from ...recatvton_core.imaging.framing import Framed, frame_person
+from ...recatvton_core.imaging.garment import frame_garment
+from ...recatvton_core.imaging.paste import change_outside_mask, make_patch
+from ...recatvton_core.imaging.pixels import to_pixels
+from ...recatvton_core.imaging.previews import model_view
+from ...recatvton_core.method.canvas import split, stack
+from ...recatvton_core.method.conditioning import encode_condition, require_finite
+from ...recatvton_core.tensor_batches import common_length
+from ...recatvton_core.terms import FRAMINGS, MAX_SIDE, Size
+from ..host.model import CONDITION, require_try_on_model
+from ..host.parsers import host_parsers
+from ..host.remembering import encoder_for
+from ..host.running import running_graph, running_node, source_of
+from ..host.tensors import as_colour_image, as_image, image_rows, mask_rows
 from .common import CATEGORY_TAG, MENU, require_canvas, require_painted
-from .encoder import encoder_for
 from .garment import GARMENT_MASK_TIP, garment_photos
-from .model import CONDITION, require_try_on_model
-from .parsers import host_parsers
-from .running import running_graph, running_node, source_of
-from .tensors import image_rows, mask_rows, photo, picture
 
 _MOST_CHANGE = 20  # levels, outside the mask. An SD 1.5 VAE changes a few
 PlacementSocket = io.Custom("RECAT_PLACEMENT")
@@ -107,7 +108,7 @@ class GarmentConcatEncode(io.ComfyNode):
         frames, subjects = [], max(len(person), len(mask))
         for row in range(subjects):
             with naming_row(row, subjects):
-                whole, region = photo(person[row % len(person)]), picture(mask[row % len(mask)])
+                whole, region = as_colour_image(person[row % len(person)]), as_image(mask[row % len(mask)])
                 frames.append(frame_person(whole, region, size, framing))
         garments, parsers = [], host_parsers()
         for row, image in enumerate(photos):
@@ -174,7 +175,7 @@ class ReCatPasteBack(io.ComfyNode):
         require_finite(image)
         results = _opaque(photos).expand(count, -1, -1, 3).clone()
         for row, result in enumerate(results):
-            frame, generated = frames[row % len(frames)], photo(image[row % len(image)]).convert("RGB")
+            frame, generated = frames[row % len(frames)], as_colour_image(image[row % len(image)]).convert("RGB")
             box, pixels, alpha = make_patch(frame, generated)
             if _decoded_by_another_vae() and change_outside_mask(frame, generated) > _MOST_CHANGE:
                 raise TryOnError(

@@ -9,14 +9,14 @@ from comfy_api.latest import io
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from ..recatvton_core.errors import TryOnError
-from ..recatvton_core.hashing import sha256
-from ..recatvton_core.imaging.colour import flatten, profile_of, to_srgb
-from ..recatvton_core.imaging.files import SUFFIXES, open_image, read_image, save_image, turn_of
-from ..recatvton_core.imaging.masks import is_ground, shrunk, to_region
-from ..recatvton_core.method.conditioning import to_pixels
+from ...recatvton_core.errors import TryOnError
+from ...recatvton_core.hashing import sha256
+from ...recatvton_core.imaging.colour import flatten, profile_of, to_srgb
+from ...recatvton_core.imaging.files import SUFFIXES, open_image, read_image, save_image, turn_of
+from ...recatvton_core.imaging.masks import is_ground, shrunk, to_region
+from ...recatvton_core.imaging.pixels import to_pixels
+from ..host.folders import stamp
 from .common import MENU, PLACEHOLDER
-from .folders import stamp
 
 _MISSING = "There is no picture {!r}. Upload one."
 

@@ -7,8 +7,8 @@ from typing import Any
 import comfy.model_management as management
 import comfy.model_patcher
 
-from ..recatvton_core.checkpoints.catalogue import OWN_PARSER, PARSERS
-from ..recatvton_core.parsing.parsers import Parsers
+from ...recatvton_core.checkpoints.catalogue import OWN_PARSER, PARSERS
+from ...recatvton_core.parsing.parsers import Parsers
 from . import folders
 
 _PARSING_BYTES = 512 << 20

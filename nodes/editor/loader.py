@@ -10,15 +10,15 @@ import torch
 from comfy.patcher_extension import CallbacksMP, WrappersMP
 from comfy_api.latest import io
 
-from ..recatvton_core.checkpoints import catalogue
-from ..recatvton_core.checkpoints.loading import CPU, Checkpoint, open_checkpoint
-from ..recatvton_core.checkpoints.store import Store
-from ..recatvton_core.checkpoints.tensorfile import TensorFile
-from ..recatvton_core.errors import TryOnError, log, require_choice
-from . import folders
+from ...recatvton_core.checkpoints import catalogue
+from ...recatvton_core.checkpoints.loading import CPU, Checkpoint, open_checkpoint
+from ...recatvton_core.checkpoints.store import Store
+from ...recatvton_core.checkpoints.tensorfile import TensorFile
+from ...recatvton_core.errors import TryOnError, log, require_choice
+from ..host import folders
+from ..host.around_sampling import around_sampling
+from ..host.model import TryOnConfig, TryOnModel
 from .common import MENU
-from .model import TryOnConfig, TryOnModel
-from .run import around_sampling
 
 _NAMES = [*catalogue.CHECKPOINTS, catalogue.DEMO]
 _STORAGE = {"auto": None, "fp8": torch.float8_e4m3fn}

@@ -4,13 +4,13 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..recatvton_core.errors import TryOnError, require_choice
-from ..recatvton_core.method import presets
-from ..recatvton_core.method.canvas import split
-from ..recatvton_core.method.presets import Sampling
+from ...recatvton_core.errors import TryOnError, require_choice
+from ...recatvton_core.method import presets
+from ...recatvton_core.method.canvas import split
+from ...recatvton_core.method.presets import Sampling
+from ..host.model import require_try_on_model
+from ..host.solving import sample
 from .common import MENU, require_canvas
-from .model import require_try_on_model
-from .solving import sample
 
 _SWITCH = {"checkpoint": None, "on": True, "off": False}
 _PRESET = "preset"

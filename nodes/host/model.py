@@ -9,12 +9,12 @@ import comfy.supported_models_base
 import torch
 from torch import Tensor
 
-from ..recatvton_core.checkpoints.card import Card
-from ..recatvton_core.errors import TryOnError
-from ..recatvton_core.method.canvas import Condition, assemble, inject, split, stack
-from ..recatvton_core.method.recipe import Recipe
-from ..recatvton_core.model.unet import UNet
-from ..recatvton_core.speed.engine import Engine
+from ...recatvton_core.checkpoints.card import Card
+from ...recatvton_core.errors import TryOnError
+from ...recatvton_core.method.canvas import Condition, assemble, inject, split, stack
+from ...recatvton_core.method.switches import Switches
+from ...recatvton_core.model.unet import UNet
+from ...recatvton_core.speed.engine import Engine
 
 # Keys in a CONDITIONING. The host gives meanings to bare ones such as "mask" and "noise".
 CONDITION, RECIPE = "recat_condition", "recat_recipe"
@@ -80,7 +80,7 @@ class TryOnModel(comfy.model_base.BaseModel):
         transformer_options: Any = None,
         **conds: Any,
     ) -> Tensor:
-        recipe: Recipe = conds[RECIPE]
+        recipe: Switches = conds[RECIPE]
         condition = Condition(conds["recat_person"], conds["recat_mask"], conds["recat_garment"])
         if x.shape[2:] != (2 * condition.mask.shape[2], condition.mask.shape[3]):
             raise TryOnError("A try-on model needs its whole canvas. Remove area conditioning and tiling.")

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from ..recatvton_core.method.conditioning import Encoder, require_sd15_vae
+from ...recatvton_core.method.conditioning import Encoder, require_sd15_vae
 
 _REMEMBERED = 64  # latents per VAE, 0.2 MB each at 768x1024
 _memories: WeakKeyDictionary[Any, OrderedDict[bytes, Tensor]] = WeakKeyDictionary()

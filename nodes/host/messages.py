@@ -4,7 +4,7 @@ import logging
 
 from server import PromptServer
 
-from ..recatvton_core.errors import log
+from ...recatvton_core.errors import log
 from .running import running_node
 
 

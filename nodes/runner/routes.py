@@ -7,14 +7,14 @@ from typing import Any
 from aiohttp import web
 from server import PromptServer
 
-from ..recatvton_core.checkpoints.catalogue import BASE, CHECKPOINTS
-from ..recatvton_core.checkpoints.store import Store
-from ..recatvton_core.errors import TryOnError
-from ..recatvton_core.hashing import file_identity
-from .batch import waiting_results
-from .folders import download_folders, listed_file
-from .loader import open_choice
-from .photos import upright_copy
+from ...recatvton_core.checkpoints.catalogue import BASE, CHECKPOINTS
+from ...recatvton_core.checkpoints.store import Store
+from ...recatvton_core.errors import TryOnError
+from ...recatvton_core.hashing import file_identity
+from ..editor.loader import open_choice
+from ..editor.photos import upright_copy
+from ..host.folders import download_folders, listed_file
+from .job_nodes import waiting_results
 
 
 def register_routes() -> None:

@@ -1,0 +1,1 @@
+"""The nodes that people use in the editor."""
