@@ -25,6 +25,12 @@ def require_choice(what: str, value: object, choices: Collection[str]) -> None:
         raise TryOnError(f"Unknown {what} {value!r}. Choose one of: {', '.join(choices)}.")
 
 
+def require_within(what: str, value: float, low: float, high: float) -> None:
+    """Refuse a number outside these bounds, and NaN."""
+    if not low <= value <= high:
+        raise TryOnError(f"{what} must be between {low} and {high}, not {value}.")
+
+
 @contextmanager
 def naming_row(row: int, count: int) -> Iterator[None]:
     """An error says which image of a batch it is about. `row` counts from 0."""

@@ -12,6 +12,10 @@ T = TypeVar("T")
 _NO_MEMORY = re.compile("out of memory|not enough memory|can't allocate memory|_ALLOC_FAILED|Invalid buffer size")
 
 
+class OutOfMemory(TryOnError):
+    """Even for a single image."""
+
+
 def common_length(**lengths: int) -> int:
     """The batch size that these inputs make: each must hold one image, or as many as the others."""
     count = max(lengths.values())
@@ -40,7 +44,7 @@ def in_batches(count: int, size: int, work: Callable[[slice], T]) -> list[T]:
             if not is_out_of_memory(error):
                 raise
         if size == 1:
-            raise TryOnError("Out of memory with a single image. Use a smaller size, or close other programs.")
+            raise OutOfMemory("Out of memory with a single image. Use a smaller size, or close other programs.")
         size //= 2
         log.warning("Out of memory. Going on with batches of %d.", size)
     return results

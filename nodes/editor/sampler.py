@@ -7,9 +7,8 @@ from comfy_api.latest import io
 from ...recatvton_core.errors import TryOnError, require_choice
 from ...recatvton_core.method import presets
 from ...recatvton_core.method.canvas import split
-from ...recatvton_core.method.presets import Sampling
 from ..host.model import require_try_on_model
-from ..host.solving import sample
+from ..host.sampling import sample
 from .common import MENU, require_canvas
 
 _SWITCH = {"checkpoint": None, "on": True, "off": False}
@@ -39,34 +38,19 @@ class ReCatSampler(io.ComfyNode):
                 ),
                 io.Combo.Input(
                     "preset",
-                    options=list(presets.PRESETS),
+                    options=list(presets.PRESET_CHOICES),
                     default=presets.DEFAULT_PRESET,
-                    tooltip="paper: DDIM, 50 steps. fast: DPM++ 2M, 25 steps. turbo: a quick approximation.",
+                    tooltip="paper: DDIM, 50 steps. fast: DPM++ 2M, 25 steps. turbo: a quick approximation. "
+                    "checkpoint: paper, or a distilled checkpoint's own.",
                 ),
                 io.Int.Input(
                     "steps", default=0, min=0, max=presets.MAX_STEPS, optional=True, tooltip="0 is the preset's."
                 ),
-                io.Float.Input(
-                    "guidance",
-                    default=Sampling.guidance,
-                    min=0.0,
-                    max=30.0,
-                    step=0.1,
-                    optional=True,
-                    tooltip="How strongly to follow the garment. 1 is twice as fast.",
-                ),
+                _number_or_preset("guidance", "How strongly to follow the garment, such as 2.5. 1 is twice as fast."),
                 io.Combo.Input(
                     "sampler", options=[_PRESET, *presets.SAMPLERS], optional=True, tooltip="Overrides the preset's."
                 ),
-                io.Float.Input(
-                    "eta",
-                    default=Sampling.eta,
-                    min=0.0,
-                    max=1.0,
-                    step=0.05,
-                    optional=True,
-                    tooltip="DDIM's fresh noise per step. 0 adds none.",
-                ),
+                _number_or_preset("eta", "DDIM's fresh noise per step, from 0 to 1."),
                 io.Combo.Input(
                     "gt_injection",
                     options=list(_SWITCH),
@@ -85,6 +69,12 @@ class ReCatSampler(io.ComfyNode):
                     force_input=True,
                     tooltip="One seed per image, such as '3 14 15'. Replaces seed.",
                 ),
+                io.Combo.Input(
+                    "reuse",
+                    options=list(presets.REUSE),
+                    optional=True,
+                    tooltip="Reuse the garment half between steps. auto: if that is as exact as bf16.",
+                ),
             ],
             outputs=[io.Latent.Output(tooltip="The canvas. Split it before decoding.")],
         )
@@ -99,18 +89,25 @@ class ReCatSampler(io.ComfyNode):
         seed: int,
         preset: str,
         steps: int = 0,
-        guidance: float | None = None,
+        guidance: float | str = _PRESET,
         sampler: str = _PRESET,
-        eta: float | None = None,
+        eta: float | str = _PRESET,
         gt_injection: str = "checkpoint",
         garment_free_cfg: str = "checkpoint",
         seeds: str = "",
+        reuse: str = "auto",
     ) -> io.NodeOutput:
         require_choice("gt_injection", gt_injection, _SWITCH)
         require_choice("garment_free_cfg", garment_free_cfg, _SWITCH)
-        recipe = require_try_on_model(model).card.switches.switched(_SWITCH[gt_injection], _SWITCH[garment_free_cfg])
-        sampling = presets.resolve_sampling(
-            preset, sampler=None if sampler == _PRESET else sampler, steps=steps or None, guidance=guidance, eta=eta
+        sampling = require_try_on_model(model).card.sampling(
+            preset,
+            sampler=None if sampler == _PRESET else sampler,
+            steps=steps or None,
+            guidance=_override("guidance", guidance),
+            eta=_override("eta", eta),
+            inject=_SWITCH[gt_injection],
+            garment_free=_SWITCH[garment_free_cfg],
+            reuse=None if reuse == "auto" else reuse,
         )
         canvas = latent["samples"]
         require_canvas(canvas)
@@ -118,8 +115,23 @@ class ReCatSampler(io.ComfyNode):
             raise TryOnError(
                 "Try-On Sampler starts from pure noise. For a start picture or a noise mask, use KSampler."
             )
-        samples = sample(model, positive, negative, canvas, _seeds(seeds, seed, len(canvas)), sampling, recipe)
+        samples = sample(model, positive, negative, canvas, _seeds(seeds, seed, len(canvas)), sampling)
         return io.NodeOutput({"samples": samples})
+
+
+def _number_or_preset(name: str, tooltip: str) -> Any:
+    """A text box that also takes a FLOAT: no number is free to stand for the preset's."""
+    box = io.String.Input(name, default=_PRESET, optional=True, tooltip=f"{tooltip} '{_PRESET}' leaves the preset's.")
+    return io.MultiType.Input(box, types=[io.Float])
+
+
+def _override(name: str, value: float | str) -> float | None:
+    if str(value).strip() in (_PRESET, ""):
+        return None
+    try:
+        return float(value)
+    except ValueError as error:
+        raise TryOnError(f"{name} must be a number, such as 0.5, or '{_PRESET}', not {value!r}.") from error
 
 
 def _seeds(listed: str, shared: int, count: int) -> list[int]:

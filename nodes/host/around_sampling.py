@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from ...recatvton_core.errors import TryOnError
 from ...recatvton_core.method.canvas import split
 from ...recatvton_core.method.conditioning import require_finite
-from ...recatvton_core.speed.engine import Attention
-from .model import RECIPE, TryOnModel
+from ...recatvton_core.speed.choice import Attention, Setup
+from .model import SWITCHES, TryOnModel
 
 _LOWEST_FRESH_SIGMA = 2.0  # a run that starts below this noise level must start from a picture
 
@@ -40,17 +40,18 @@ def around_sampling(
             known = cond["model_conds"]
             garment = known["recat_garment"].process_cond(len(latent)).cond
             known["recat_noise"] = comfy.conds.CONDRegular((split(latent)[1] - garment) / sigmas[0])
-    elif sigmas[0] < _LOWEST_FRESH_SIGMA and RECIPE not in conds[0] and not split(latent)[0].any():
+    elif sigmas[0] < _LOWEST_FRESH_SIGMA and SWITCHES not in conds[0] and not split(latent)[0].any():
         raise TryOnError(
             "A low denoise needs a picture to start from. Turn on start_from_person in Encode Person and Garment."
         )
 
-    layers = [layer for layer in model.diffusion_model.modules() if hasattr(layer, "comfy_cast_weights")]
-    resident = not any("hooks" in cond for cond in conds) and all(_is_resident(layer, noise.device) for layer in layers)
+    layers = layers_of(model.diffusion_model)
+    resident = not any("hooks" in cond for cond in conds) and all(is_resident(layer, noise.device) for layer in layers)
     direct = model.manual_cast_dtype is None and all(layer.weight.dtype == model.get_dtype() for layer in layers)
     attention = _attention(noise.device, options.get("optimized_attention_override"))
     graphs = not getattr(args, "disable_cuda_graphs", False)
-    model.engine.prepare(noise.device, model.use_compiler, resident, direct, attention, graphs)
+    dtype = model.manual_cast_dtype or model.get_dtype()
+    model.engine.prepare(Setup(noise.device, dtype, model.use_compiler, resident, direct, attention, graphs))
 
     samples = executor(guider, sigmas, extra_args, callback, noise, latent, *rest)
     require_finite(samples)
@@ -61,10 +62,10 @@ def _refuse_unsupported(model: TryOnModel, conds: list[dict[str, Any]], options:
     """Our UNet has none of these hooks. Ignoring them would give a picture that the user did not ask for."""
     found = [name for name, key in (("ControlNet", "control"), ("GLIGEN", "gligen")) if any(key in c for c in conds)]
     found += [name for kind in ("patches", "patches_replace") for name, patch in options.get(kind, {}).items() if patch]
-    found += ["a diffusion_model wrapper (such as EasyCache)"] * bool(
-        options.get("wrappers", {}).get("diffusion_model")
-    )
-    found += ["a replaced diffusion_model"] * (model.diffusion_model is not model.engine.unet)
+    if options.get("wrappers", {}).get("diffusion_model"):
+        found.append("a diffusion_model wrapper (such as EasyCache)")
+    if model.diffusion_model is not model.engine.unet:
+        found.append("a replaced diffusion_model")
     if found:
         raise TryOnError(f"A try-on model does not support {', '.join(found)}. Remove the node that adds it.")
 
@@ -77,7 +78,12 @@ def _refuse_swapped(conds: dict[str, Any]) -> None:
         raise TryOnError("positive and negative are swapped. Connect each to the output of the same name.")
 
 
-def _is_resident(layer: nn.Module, device: torch.device) -> bool:
+def layers_of(model: nn.Module) -> list[Any]:
+    """Those that the host may cast, patch or offload."""
+    return [layer for layer in model.modules() if hasattr(layer, "comfy_cast_weights")]
+
+
+def is_resident(layer: nn.Module, device: torch.device) -> bool:
     """Neither offloaded, nor patched on the fly, nor wrapped."""
     wrapped = layer.weight_function or layer.bias_function or layer._forward_hooks or "forward" in vars(layer)
     return not wrapped and layer.weight.device == device

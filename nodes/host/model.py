@@ -11,13 +11,15 @@ from torch import Tensor
 
 from ...recatvton_core.checkpoints.card import Card
 from ...recatvton_core.errors import TryOnError
-from ...recatvton_core.method.canvas import Condition, assemble, inject, split, stack
+from ...recatvton_core.method.canvas import Condition, split, stack
+from ...recatvton_core.method.denoiser import branch_input
 from ...recatvton_core.method.switches import Switches
 from ...recatvton_core.model.unet import UNet
 from ...recatvton_core.speed.engine import Engine
 
 # Keys in a CONDITIONING. The host gives meanings to bare ones such as "mask" and "noise".
-CONDITION, RECIPE = "recat_condition", "recat_recipe"
+CONDITION, SWITCHES = "recat_condition", "recat_switches"
+NO_TEXT = "A try-on model takes no text. Connect positive and negative from Encode Person and Garment."
 
 
 class CanvasFormat(comfy.latent_formats.SD15):
@@ -30,7 +32,7 @@ class CanvasFormat(comfy.latent_formats.SD15):
 class TryOnConfig(comfy.supported_models_base.BASE):
     unet_extra_config: dict[str, Any] = {}  # noqa: RUF012 (the host's attribute)
     latent_format = CanvasFormat
-    memory_usage_factor = 1.0
+    memory_usage_factor = 1.6  # SD 1.5's, and the garment's features that reuse keeps
 
 
 def _make_unet(model_channels: int, **arguments: Any) -> UNet:
@@ -39,7 +41,7 @@ def _make_unet(model_channels: int, **arguments: Any) -> UNet:
 
 
 class TryOnModel(comfy.model_base.BaseModel):
-    def __init__(self, config: TryOnConfig, card: Card, compile: bool, device: torch.device) -> None:
+    def __init__(self, config: TryOnConfig, card: Card, compile: bool | None, device: torch.device) -> None:
         super().__init__(config, device=device, unet_model=_make_unet)
         self.card = card
         self.use_compiler = compile
@@ -48,25 +50,18 @@ class TryOnModel(comfy.model_base.BaseModel):
     def extra_conds(self, **kwargs: Any) -> dict[str, Any]:
         """Both signs get the same shapes, so the host runs them as one batch."""
         if CONDITION not in kwargs:
-            raise TryOnError(
-                "A try-on model takes no text. Connect positive and negative from Encode Person and Garment."
-            )
+            raise TryOnError(NO_TEXT)
         condition, noise = kwargs[CONDITION].to(kwargs["device"]), kwargs["noise"]
-        garment_noise = split(noise)[1]
-        if garment_noise.shape[1:] != condition.garment.shape[1:] or len(noise) % len(condition.garment):
-            raise TryOnError(
-                f"The latent {list(noise.shape)} does not belong to this conditioning. "
-                "Connect the latent from the same Encode Person and Garment."
-            )
+        require_fitting(noise, condition)
         tensors = {
             "recat_person": condition.masked_person,
             "recat_mask": condition.mask,
             "recat_garment": condition.garment,
-            "recat_noise": garment_noise,
+            "recat_noise": split(noise)[1],
             "recat_keep": kwargs["cross_attn"].reshape(-1).to(noise),
         }
-        recipe = kwargs.get(RECIPE, self.card.switches)
-        return {RECIPE: comfy.conds.CONDConstant(recipe)} | {
+        switches = kwargs.get(SWITCHES, self.card.switches)
+        return {SWITCHES: comfy.conds.CONDConstant(switches)} | {
             name: comfy.conds.CONDRegular(value) for name, value in tensors.items()
         }
 
@@ -80,22 +75,33 @@ class TryOnModel(comfy.model_base.BaseModel):
         transformer_options: Any = None,
         **conds: Any,
     ) -> Tensor:
-        recipe: Switches = conds[RECIPE]
+        switches: Switches = conds[SWITCHES]
         condition = Condition(conds["recat_person"], conds["recat_mask"], conds["recat_garment"])
         if x.shape[2:] != (2 * condition.mask.shape[2], condition.mask.shape[3]):
             raise TryOnError("A try-on model needs its whole canvas. Remove area conditioning and tiling.")
-        noisy = self.model_sampling.calculate_input(sigma, x)
-        if recipe.inject:
-            noisy = inject(noisy, condition.garment, conds["recat_noise"], 1 / (1 + sigma.view(-1, 1, 1, 1) ** 2))
-        canvas = assemble(noisy, condition, conds["recat_keep"], recipe.garment_free)
-        timestep = self.model_sampling.timestep(sigma).float()
-        noise = self.engine(canvas.to(self.manual_cast_dtype or self.get_dtype()), timestep)
-        denoised = self.model_sampling.calculate_denoised(sigma, noise.float(), x)
-        return stack(split(denoised)[0], condition.garment) if recipe.inject else denoised
+        canvas = branch_input(
+            self.model_sampling.calculate_input(sigma, x),
+            condition,
+            conds["recat_noise"] if switches.inject else None,
+            1 / (1 + sigma.view(-1, 1, 1, 1) ** 2),
+            conds["recat_keep"],
+            switches.garment_free,
+        )
+        noise = self.engine(canvas, self.model_sampling.timestep(sigma).float())
+        denoised = self.model_sampling.calculate_denoised(sigma, noise, x)
+        return stack(split(denoised)[0], condition.garment) if switches.inject else denoised
 
     def memory_required(self, input_shape: list[int], cond_shapes: Any = None) -> float:
         """Activations grow with the UNet's width, which the host takes to be SD 1.5's."""
         return super().memory_required(input_shape) * self.engine.unet.architecture.widths[0] / 320
+
+
+def require_fitting(canvas: Tensor, condition: Condition) -> None:
+    if split(canvas)[1].shape[1:] != condition.garment.shape[1:] or len(canvas) % len(condition.garment):
+        raise TryOnError(
+            f"The latent {list(canvas.shape)} does not belong to this conditioning. "
+            "Connect the latent from the same Encode Person and Garment."
+        )
 
 
 def require_try_on_model(model: Any) -> TryOnModel:

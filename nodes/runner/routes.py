@@ -11,9 +11,9 @@ from ...recatvton_core.checkpoints.catalogue import BASE, CHECKPOINTS
 from ...recatvton_core.checkpoints.store import Store
 from ...recatvton_core.errors import TryOnError
 from ...recatvton_core.hashing import file_identity
-from ..editor.loader import open_choice
 from ..editor.photos import upright_copy
 from ..host.folders import download_folders, listed_file
+from ..host.loading import open_choice
 from .job_nodes import waiting_results
 
 

@@ -1,16 +1,30 @@
 """What a checkpoint says about itself, and how that is stored in a safetensors header."""
 
 import json
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, fields
+from typing import Any, NamedTuple
 
 from ..errors import TryOnError, log, require_choice
+from ..method.presets import DEFAULT_PRESET, PRESET_CHOICES, PRESETS, Sampling
 from ..method.switches import RECIPES, Switches
 from ..model.config import Architecture
+from ..stored import StoredFormat
 from ..terms import CATEGORIES, Size
 
-FORMAT_VERSION = 1
+# Version 2 adds `distilled`. A card without it is written as version 1, so that earlier releases open the file.
+FORMAT: StoredFormat[dict[str, Any]] = StoredFormat((lambda facts: facts | {"distilled": None},))
 METADATA_KEY = "recatvton"
+
+
+class Distilled(NamedTuple):
+    """The only sampling that a distilled model has learned. It needs no guidance."""
+
+    sampler: str
+    steps: int
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.sampler, self.steps, guidance=1.0, reuse="off")
 
 
 @dataclass(frozen=True)
@@ -22,6 +36,7 @@ class Card:
     # A model trained with a mix of the two recipes (Table 3) names the switches that differ.
     inject: bool | None = None
     garment_free: bool | None = None
+    distilled: Distilled | None = None
 
     def __post_init__(self) -> None:
         require_choice("recipe", self.recipe, RECIPES)
@@ -31,6 +46,20 @@ class Card:
     @property
     def switches(self) -> Switches:
         return RECIPES[self.recipe].switched(self.inject, self.garment_free)
+
+    def sampling(self, preset: str = DEFAULT_PRESET, **overrides: Any) -> Sampling:
+        """The checkpoint's own settings, under the preset's, under each override that is not None."""
+        require_choice("preset", preset, PRESET_CHOICES)
+        own = self.distilled.sampling if self.distilled else PRESETS["paper"]
+        chosen = PRESETS.get(preset, own).overridden(**asdict(self.switches)).overridden(**overrides)
+        if self.distilled and (chosen.sampler, chosen.steps, chosen.guidance) != (own.sampler, own.steps, 1):
+            log.warning(
+                "This checkpoint was distilled for %d steps with no guidance, and other settings spoil its pictures. "
+                "Use the preset '%s', and override nothing.",
+                own.steps,
+                DEFAULT_PRESET,
+            )
+        return chosen
 
     def warn_if_unsuited(self, size: Size, category: str | None) -> None:
         if category is not None and category not in self.categories:
@@ -44,23 +73,28 @@ class Card:
 
 
 def to_metadata(card: Card, architecture: Architecture) -> dict[str, str]:
-    fields = {"format_version": FORMAT_VERSION, "architecture": asdict(architecture), **asdict(card)}
-    return {"format": "pt", METADATA_KEY: json.dumps(fields | {"size": str(card.size)})}
+    facts = {"format_version": 1, "architecture": asdict(architecture), **asdict(card), "size": str(card.size)}
+    if distilled := facts.pop("distilled"):
+        facts |= {"format_version": 2, "distilled": distilled._asdict()}
+    return {"format": "pt", METADATA_KEY: json.dumps(facts)}
 
 
 def from_metadata(text: str) -> tuple[Card, Architecture]:
+    """Fields that we do not know are passed over. One that changes the picture comes with a new version."""
     try:
-        fields = json.loads(text)
-        version = fields.pop("format_version")
-        if version != FORMAT_VERSION:
-            raise TryOnError(f"Its format version is {version}, and this release reads {FORMAT_VERSION}. Update.")
-        architecture = Architecture(**with_tuples(fields.pop("architecture")))
-        size = Size.parse(fields.pop("size"))
-        return Card(size=size, **with_tuples(fields)), architecture
+        stored = json.loads(text)
+        facts = FORMAT.upgraded(stored, stored["format_version"], "It")
+        distilled = facts["distilled"] and Distilled(facts["distilled"]["sampler"], facts["distilled"]["steps"])
+        card = Card(**_known(Card, facts) | {"size": Size.parse(facts["size"]), "distilled": distilled})
+        return card, Architecture(**_known(Architecture, facts["architecture"]))
     except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
         raise TryOnError(f"Its metadata is damaged ({error!r}). Get a fresh copy.") from error
 
 
-def with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+def _known(kind: type, facts: dict[str, Any]) -> dict[str, Any]:
+    return with_tuples({each.name: facts[each.name] for each in fields(kind) if each.name in facts})
+
+
+def with_tuples(facts: dict[str, Any]) -> dict[str, Any]:
     """JSON has only lists; frozen settings need tuples."""
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in facts.items()}

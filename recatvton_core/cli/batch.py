@@ -5,11 +5,11 @@ import signal
 import threading
 from pathlib import Path
 
+from ..checkpoints.card import Card
 from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, OWN_PARSER, PARSER_LICENCES, licence_summary
 from ..errors import TryOnError, counted
-from ..method.presets import PRESETS, resolve_sampling
 from ..terms import CATEGORIES, FRAMINGS, Size
-from .options import add_cut_out
+from .options import add_compile, add_cut_out, add_preset, add_reuse
 from .runner import Commands, add_command
 
 
@@ -38,15 +38,14 @@ def register(commands: Commands) -> None:
         metavar="NAME",
         help=f"as ReCatLoader lists it (default: {DEFAULT_CHECKPOINT}). {licence_summary()}",
     )
-    workflow.add_argument("--preset", choices=PRESETS)
+    add_preset(workflow, None)
+    add_reuse(workflow)
     workflow.add_argument("--steps", type=int)
     workflow.add_argument("--size", metavar="WIDTHxHEIGHT")
     workflow.add_argument("--framing", choices=FRAMINGS)
     workflow.add_argument("--parser", metavar="NAME", help=f"default: {OWN_PARSER}. Licences: {PARSER_LICENCES}")
     add_cut_out(workflow)
-    workflow.add_argument(
-        "--compile", action="store_true", default=None, help="if the servers have NVIDIA GPUs and Triton"
-    )
+    add_compile(workflow)
 
     limits = parser.add_argument_group("limits")
     limits.add_argument(
@@ -69,11 +68,11 @@ def batch(options: argparse.Namespace) -> int:
 
     if options.server and not (options.sheet or options.people) and Path(options.server[-1]).is_file():
         options.sheet = Path(options.server.pop())  # --server takes every word that follows it
-    resolve_sampling(steps=options.steps)
+    Card().sampling(steps=options.steps)
     workflow = Workflow(options.workflow or SHIPPED)
     width, height = Size.parse(options.size) if options.size else (None, None)
     workflow.override("ReCatLoader", checkpoint=options.checkpoint, compile=options.compile)
-    workflow.override("ReCatSampler", preset=options.preset, steps=options.steps)
+    workflow.override("ReCatSampler", preset=options.preset, steps=options.steps, reuse=options.reuse)
     workflow.override("GarmentConcatEncode", width=width, height=height, framing=options.framing)
     workflow.override("ReCatMask", parser=options.parser)
     if not options.cut_out:

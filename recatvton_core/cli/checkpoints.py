@@ -66,6 +66,7 @@ def inspect(options: argparse.Namespace) -> None:
         **asdict(checkpoint.card),
         **asdict(checkpoint.card.switches),
         "size": str(checkpoint.card.size),
+        "distilled": checkpoint.card.distilled and checkpoint.card.distilled._asdict(),
         "parameters": checkpoint.parameters,
         **asdict(checkpoint.architecture),
     }
@@ -95,6 +96,8 @@ def convert(options: argparse.Namespace) -> None:
         "licence": options.licence,
     }
     card = replace(checkpoint.card, **{name: value for name, value in facts.items() if value})
+    if options.recipe:  # the switches of a mixed recipe would otherwise outlast it
+        card = replace(card, inject=None, garment_free=None)
     save = save_diffusers if options.layout == "diffusers" else save_checkpoint
     save(out, checkpoint.read(DTYPES.get(options.precision)), checkpoint.architecture, card)
     print(out)

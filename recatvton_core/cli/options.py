@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..checkpoints.catalogue import BASE, DEFAULT_CHECKPOINT, OWN_PARSER, PARSER_LICENCES, VAE, licence_summary
 from ..errors import TryOnError
-from ..method.presets import DEFAULT_PRESET, PRESETS, SAMPLERS
+from ..method.presets import DEFAULT_PRESET, PRESET_CHOICES, REUSE, SAMPLERS
 from ..terms import FRAMINGS, PRECISIONS
 
 if TYPE_CHECKING:
@@ -37,7 +37,15 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     add_base(parser)
     parser.add_argument("--vae", default=VAE, metavar="NAME|PATH", help=f"default: {VAE}")
     add_device(parser)
-    parser.add_argument("--compile", action="store_true", help="faster on NVIDIA GPUs after a wait; needs Triton")
+    add_compile(parser)
+
+
+def add_compile(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument(
+        "--compile",
+        action=argparse.BooleanOptionalAction,
+        help="use Triton's kernels on an NVIDIA GPU (default: if Triton is there, and they prove right)",
+    )
 
 
 def add_framing(parser: argparse.ArgumentParser, default: str | None = "auto") -> None:
@@ -70,12 +78,29 @@ def add_cut_out(parser: "argparse._ActionsContainer") -> None:
     )
 
 
+def add_preset(parser: "argparse._ActionsContainer", default: str | None) -> None:
+    parser.add_argument(
+        "--preset",
+        choices=PRESET_CHOICES,
+        default=default,
+        help=f"default: {DEFAULT_PRESET}, which is paper unless the checkpoint is distilled",
+    )
+
+
+def add_reuse(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument(
+        "--reuse",
+        choices=REUSE,
+        help="reuse the garment half between steps (default: auto, if that is as exact as bf16)",
+    )
+
+
 def add_sampling(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--preset", choices=PRESETS, default=DEFAULT_PRESET, help=f"default: {DEFAULT_PRESET}")
+    add_preset(parser, DEFAULT_PRESET)
     parser.add_argument("--sampler", choices=SAMPLERS, help="default: the preset's")
     parser.add_argument("--steps", type=int, help="default: the preset's")
-    parser.add_argument("--guidance", type=float, help="how strongly to follow the garment (default: 2.5)")
-    parser.add_argument("--eta", type=float, help="DDIM's fresh noise per step, 0 to 1 (default: 1)")
+    parser.add_argument("--guidance", type=float, help="how strongly to follow the garment (default: the preset's)")
+    parser.add_argument("--eta", type=float, help="DDIM's fresh noise per step, 0 to 1 (default: the preset's)")
 
 
 def sampling_options(options: argparse.Namespace) -> dict[str, Any]:

@@ -5,10 +5,11 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..checkpoints.card import Card
 from ..checkpoints.catalogue import releases_for
 from ..checkpoints.store import Store
 from ..errors import TryOnError, log
-from ..method.presets import PRESETS, require_seed, resolve_sampling
+from ..method.presets import PRESETS, require_seed
 from ..terms import CATEGORIES, Size
 from . import options as shared
 from .runner import Commands, add_command
@@ -39,20 +40,21 @@ def add_pictures(parser: argparse.ArgumentParser) -> None:
     shared.add_cut_out(parser)
     shared.add_masking(parser)
     shared.add_model(parser)
+    shared.add_reuse(parser)
 
 
 def tryon(options: argparse.Namespace) -> None:
     """Dress the person in a photo in a garment."""
     from ..imaging.files import save_image
 
-    resolve_sampling(**shared.sampling_options(options))
+    Card().sampling(**shared.sampling_options(options))  # a mistake need not wait for the model
     saved = _input_paths(options)
     (person, garment, mask), settings = read_pictures(options)
     model = shared.load_model(options)
     if saved:
         for name, picture in model.inputs(person, garment, mask, **settings)._asdict().items():
             save_image(picture, saved[name])
-    sampling = shared.sampling_options(options)
+    sampling = shared.sampling_options(options) | {"reuse": options.reuse}
     result = model(person, garment, mask, **settings, **sampling, seed=options.seed, paste_back=options.paste_back)
     save_image(result, options.out)
     print(options.out)
@@ -65,7 +67,7 @@ def compare(options: argparse.Namespace) -> None:
 
     pictures, settings = read_pictures(options)
     model = shared.load_model(options)
-    settings["seed"] = options.seed
+    settings |= {"seed": options.seed, "reuse": options.reuse}
     if model.device.type != "cpu":  # keep a GPU's first-run costs out of the first preset's time
         model(*pictures, **settings, preset="turbo", progress=False)
     results, captions = list(pictures[:2]), ["person", "garment"]

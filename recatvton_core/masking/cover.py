@@ -23,6 +23,7 @@ _FLARE, _LEG = 0.3, 4.5  # a dress's extra margin at the floor, and how far belo
 _OVERLAP = 0.1  # into the other garment
 _INTO_HAIR, _RIM = 0.17, 0.035  # into hair, and into hands, feet and things carried
 _CHEST = 1.0  # below the shoulders; no lower garment ends above it
+_HIPS, _THIGHS = 1.0, 2.3  # below the waist
 REACH = _MARGIN + _FLARE + _INLET  # how far from the person anything here looks
 
 
@@ -67,16 +68,19 @@ def _worn(body: Body) -> tuple[Region, Region]:
     """The upper and the lower garment. A dress is both, unless a lower garment shows at its hem."""
     top, bottom, dress = body(Part.TOP), body(Part.BOTTOM), body(Part.DRESS)
     top |= _enclosed(body, body(Part.FACE, Part.HAIR), top | dress)  # a print
-    patches = _enclosed(body, top, bottom)
-    top, bottom = top & ~patches, bottom | patches
+    patches = _enclosed(body, top | dress, bottom)
+    top, bottom, dress = top & ~patches, bottom | patches, dress & ~patches
     if top.any() or dress.any():
         pieces, _ = islands(bottom)
         misread = bottom & ~np.isin(pieces, pieces[round(body.shoulders + _CHEST * body.unit) :])
         top, bottom = top | misread, bottom & ~misread
     if not dress.any() or (bottom & (body.rows >= extent(dress).bottom - body.unit / 2)).sum() > 0.02 * dress.sum():
         return top | dress, bottom
-    above = (body.rows < body.waist) | _long_sleeves(body)
-    return top | dress & above, bottom | dress & ~above
+    sleeves = _long_sleeves(body)
+    # A dress that the photo cuts off at the thighs looks like a long top. Down to the hips it counts as both garments.
+    may_be_top = not body(Part.LEGS, Part.FEET).any() and extent(dress).bottom < body.waist + _THIGHS * body.unit
+    end_of_top = body.waist + (_HIPS * body.unit if may_be_top else 0)
+    return top | dress & ((body.rows < end_of_top) | sleeves), bottom | dress & (body.rows >= body.waist) & ~sleeves
 
 
 def _long_sleeves(body: Body) -> Region:

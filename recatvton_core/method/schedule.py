@@ -19,9 +19,9 @@ def alpha_bars() -> Tensor:
 def timesteps(sampling: Sampling) -> list[int]:
     """From the noisiest down, spaced as in the authors' pipeline."""
     steps = sampling.steps
-    if sampling.sampler in ("ddim", "ddpm"):
+    if sampling.solver.leading:
         return [1 + index * (TRAIN_STEPS // steps) for index in reversed(range(steps))]
-    if sampling.aligned and sampling.sampler == "dpmpp":
+    if sampling.aligned and sampling.solver.takes_timesteps:
         spaced = np.interp(np.linspace(0, 1, steps), np.linspace(0, 1, len(ALIGNED)), ALIGNED)
     else:
         spaced = np.linspace(0, TRAIN_STEPS - 1, steps + 1)[:0:-1]
@@ -29,7 +29,8 @@ def timesteps(sampling: Sampling) -> list[int]:
 
 
 def sigmas(sampling: Sampling) -> Tensor:
-    """The same schedule as noise levels, with the final one: DDIM ends at timestep 0, the others at no noise."""
+    """The same schedule as noise levels, with the final one."""
     alpha_bar = alpha_bars()
     levels = ((1 - alpha_bar) / alpha_bar).sqrt()
-    return torch.cat([levels[timesteps(sampling)], levels[:1] if sampling.sampler == "ddim" else torch.zeros(1)])
+    last = levels[:1] if sampling.solver.ends_at_first_timestep else torch.zeros(1)
+    return torch.cat([levels[timesteps(sampling)], last])

@@ -1,7 +1,9 @@
 """The UNet's inner operations in their plain form. `speed/` overrides them."""
 
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -25,6 +27,10 @@ class Kernels:
     def linear(self, layer: nn.Module, tokens: Tensor) -> Tensor:
         return layer(tokens)
 
+    def conv(self, conv: nn.Module, x: Tensor) -> Tensor:
+        """A 3x3 convolution that keeps the size."""
+        return conv(x)
+
     def pointwise(self, conv: nn.Module, x: Tensor) -> Tensor:
         """A 1x1 convolution."""
         return conv(x)
@@ -36,12 +42,23 @@ class Kernels:
         """With `overwrite`, the caller has no more use for `x`, and its memory may hold the result."""
         return F.silu(norm(x)) if silu else norm(x)
 
+    def group_moments(self, norm: Any, x: Tensor) -> Tensor:
+        """Each group's mean and variance, [batch, 2, groups] in fp32."""
+        variance, mean = torch.var_mean(x.float().unflatten(1, (norm.num_groups, -1)), dim=(2, 3, 4), correction=0)
+        return torch.stack([mean, variance], dim=1)
+
+    def group_norm_by(self, norm: Any, x: Tensor, moments: Tensor, silu: bool) -> Tensor:
+        """As `group_norm`, with given moments. No layer can do that, so this one does read the weights."""
+        scale, offset = affine_of(norm, moments)[..., None, None].to(x.dtype)
+        out = torch.addcmul(offset, x, scale)
+        return F.silu(out, inplace=True) if silu else out
+
     def conv_shift_norm(self, conv: nn.Module, x: Tensor, shift: Tensor, norm: nn.Module) -> Tensor:
         """Convolve, add `shift` [batch, channels], normalise, activate."""
-        return self.group_norm(norm, conv(x) + shift[:, :, None, None], silu=True)
+        return self.group_norm(norm, self.conv(conv, x) + shift[:, :, None, None], silu=True)
 
     def conv_add(self, conv: nn.Module, x: Tensor, residual: Tensor) -> Tensor:
-        return residual + conv(x)
+        return residual + self.conv(conv, x)
 
     def layer_norm(self, norm: nn.Module, tokens: Tensor) -> Tensor:
         return norm(tokens)
@@ -62,6 +79,13 @@ class Kernels:
 
     def upsample(self, conv: nn.Module, x: Tensor, size: tuple[int, ...]) -> Tensor:
         return conv(F.interpolate(x, size=size, mode="nearest"))
+
+
+def affine_of(norm: Any, moments: Tensor) -> Tensor:
+    """The scale and the offset, [2, batch, channels] in fp32, that normalise a feature map with these moments."""
+    weight, bias = (part.to(moments).view(norm.num_groups, -1) for part in (norm.weight, norm.bias))
+    scale = (moments[:, 1, :, None] + norm.eps).rsqrt_() * weight
+    return torch.stack([scale, torch.addcmul(bias, moments[:, 0, :, None], scale, value=-1)]).flatten(2)
 
 
 PLAIN = Kernels()

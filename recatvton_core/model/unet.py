@@ -29,7 +29,7 @@ class UNet(nn.Module):
         skips = [widths[0]]
         self.down_blocks = nn.ModuleList()
         for depth, (width, attends) in levels:
-            level = Level(make, [skips[-1]] + [width] * (layers - 1), width, layers * attends)
+            level = Level(make, [skips[-1]] + [width] * (layers - 1), width, layers if attends else 0)
             skips += [width] * layers
             if depth < len(widths) - 1:
                 level.downsamplers.append(nn.ModuleDict({"conv": make.conv(width, width, stride=2)}))
@@ -42,7 +42,7 @@ class UNet(nn.Module):
         self.up_blocks = nn.ModuleList()
         for depth, (width, attends) in reversed(levels):
             inputs = [channels + skips.pop() for channels in [below] + [width] * layers]
-            level = Level(make, inputs, width, (layers + 1) * attends)
+            level = Level(make, inputs, width, layers + 1 if attends else 0)
             if depth > 0:
                 level.upsamplers.append(nn.ModuleDict({"conv": make.conv(width, width)}))
             self.up_blocks.append(level)
@@ -59,7 +59,7 @@ class UNet(nn.Module):
         """The noise [batch, 4, 2h, w] in `canvas` [batch, 9, 2h, w] at `timestep` [batch]."""
         level: Any
         time = self.time_embedding(timestep, canvas.dtype)
-        x = self.conv_in(canvas.contiguous(memory_format=torch.channels_last))
+        x = kernels.conv(self.conv_in, canvas.contiguous(memory_format=torch.channels_last))
         skips = [x]
         for level in self.down_blocks:
             for index in range(len(level.resnets)):
@@ -77,7 +77,7 @@ class UNet(nn.Module):
                 x = level(index, torch.cat([x, skips.pop()], dim=1), time, kernels)
             for upsampler in level.upsamplers:
                 x = kernels.upsample(upsampler.conv, x, tuple(skips[-1].shape[2:]))
-        return self.conv_out(kernels.group_norm(self.conv_norm_out, x, silu=True))
+        return kernels.conv(self.conv_out, kernels.group_norm(self.conv_norm_out, x, silu=True))
 
 
 def parameter_shapes(architecture: Architecture) -> dict[str, tuple[int, ...]]:

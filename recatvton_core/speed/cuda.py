@@ -9,7 +9,7 @@ from torch.linalg import vector_norm
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..model.attention import attention
-from ..model.kernels import Kernels
+from ..model.kernels import Kernels, affine_of
 from ..model.layers import SelfAttention
 from .direct import DirectKernels
 
@@ -67,20 +67,23 @@ class CudaKernels(DirectKernels):
 
     def group_norm(self, norm: Any, x: Tensor, silu: bool, overwrite: bool = False) -> Tensor:
         """PyTorch's own transposes channels-last input there and back, and gives each group only one thread block."""
-        batch, channels, height, width = x.shape
         if x.numel() < self.smallest_own_norm:
             return super().group_norm(norm, x, silu)
+        scale, offset = affine_of(norm, self.group_moments(norm, x))[..., None, None].to(x.dtype)
+        out = torch.addcmul(offset, x, scale, out=x if overwrite else None)
+        return F.silu(out, inplace=True) if silu else out
+
+    def group_moments(self, norm: Any, x: Tensor) -> Tensor:
+        batch, channels, height, width = x.shape
+        if x.numel() < self.smallest_own_norm:
+            return super().group_moments(norm, x)
         by_group = (batch, height, norm.num_groups, -1)
         count = height * width * channels // norm.num_groups
         rows = x.permute(0, 2, 3, 1)  # summing row by row first keeps the whole GPU busy
         mean = rows.sum(2, dtype=torch.float32).reshape(by_group).sum((1, 3)) / count
         length = vector_norm(vector_norm(rows, dim=2, dtype=torch.float32).reshape(by_group), dim=(1, 3))
-        variance = torch.addcmul(norm.eps - mean * mean, length, length, value=1 / count).clamp_(min=norm.eps)
-        scale = variance.rsqrt_()[..., None] * norm.weight.view(norm.num_groups, -1)
-        offset = torch.addcmul(norm.bias.view(norm.num_groups, -1), mean[..., None], scale, value=-1)
-        offset, scale = (part.view(batch, -1, 1, 1).to(x.dtype) for part in (offset, scale))
-        out = torch.addcmul(offset, x, scale, out=x if overwrite else None)
-        return F.silu(out, inplace=True) if silu else out
+        variance = torch.addcmul(-mean * mean, length, length, value=1 / count).clamp_(min=0)
+        return torch.stack([mean, variance], dim=1)
 
     def conv_shift_norm(self, conv: Any, x: Tensor, shift: Tensor, norm: nn.Module) -> Tensor:
         return self.group_norm(norm, unbiased(conv, x).add_((shift + conv.bias)[:, :, None, None]), silu=True)

@@ -2,19 +2,30 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
 from triton import cdiv, next_power_of_2
 
+from ..errors import log
 from . import triton_ops as ops
 from .cuda import CudaKernels, unbiased
 
 _ROWS, _COLUMNS, _BLOCK = 32, 64, 2048
 
 
+@cache
+def _announce() -> None:
+    log.info("Using Triton's kernels. The first picture at each size waits while they compile. They are kept on disk.")
+
+
 class FusedKernels(CudaKernels):
+    def __init__(self) -> None:
+        super().__init__()
+        _announce()
+
     @contextmanager
     def running(self) -> Iterator[None]:
         """Let cuDNN time its algorithms when it first meets a shape. The flag is back as it was after each step."""
@@ -32,47 +43,21 @@ class FusedKernels(CudaKernels):
         self, norm: Any, x: Tensor, silu: bool, overwrite: bool = False, shift: Tensor | None = None
     ) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
-        batch, channels, height, width = x.shape
-        pixels, group = height * width, channels // norm.num_groups
-        columns = next_power_of_2(group)
-        most_parts = min(256, max(1, 4096 // columns))
-        span = _ROWS * cdiv(pixels, _ROWS * most_parts)
-        parts, blocks = cdiv(pixels, span), cdiv(channels, _COLUMNS)
-        sums = x.new_empty((batch, parts, 2, channels), dtype=torch.float32)
-        affine = x.new_empty((batch, 2, channels), dtype=torch.float32)
-        out = x if overwrite else torch.empty_like(x)
-        shift = None if shift is None else shift.expand(batch, channels).contiguous()
-        _launch(ops.channel_sums, (blocks, parts, batch), x, sums, pixels, span, channels, _ROWS, _COLUMNS)
+        affine, _ = _statistics(norm, x, shift)
+        return _transformed(x, affine, silu, x if overwrite else torch.empty_like(x))
+
+    def group_moments(self, norm: Any, x: Tensor) -> Tensor:
+        return _statistics(norm, x.contiguous(memory_format=torch.channels_last), None)[1]
+
+    def group_norm_by(self, norm: Any, x: Tensor, moments: Tensor, silu: bool) -> Tensor:
+        x = x.contiguous(memory_format=torch.channels_last)
+        batch, channels = x.shape[:2]
+        affine, group = x.new_empty((batch, 2, channels), dtype=torch.float32), channels // norm.num_groups
+        tensors = (moments.contiguous(), norm.weight, norm.bias, affine)
         _launch(
-            ops.group_affine,
-            (norm.num_groups, batch),
-            x,
-            sums,
-            shift,
-            norm.weight,
-            norm.bias,
-            affine,
-            pixels,
-            parts,
-            norm.eps,
-            channels,
-            group,
-            most_parts,
-            columns,
+            ops.moments_affine, (norm.num_groups, batch), *tensors, norm.eps, channels, group, next_power_of_2(group)
         )
-        _launch(
-            ops.apply_affine,
-            (blocks * cdiv(pixels, _ROWS), batch),
-            x,
-            affine,
-            out,
-            pixels,
-            channels,
-            silu,
-            _ROWS,
-            _COLUMNS,
-        )
-        return out
+        return _transformed(x, affine, silu, torch.empty_like(x))
 
     def conv_add(self, conv: Any, x: Tensor, residual: Tensor) -> Tensor:
         out, residual = (part.contiguous(memory_format=torch.channels_last) for part in (unbiased(conv, x), residual))
@@ -100,6 +85,32 @@ class FusedKernels(CudaKernels):
         out = both.new_empty((*both.shape[:-1], both.shape[-1] // 2))
         _launch(ops.geglu, (cdiv(out.numel(), _BLOCK),), both, out, out.numel(), out.shape[-1], _BLOCK)
         return out
+
+
+def _statistics(norm: Any, x: Tensor, shift: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Each channel's scale and offset, and each group's mean and variance."""
+    batch, channels, height, width = x.shape
+    pixels, group = height * width, channels // norm.num_groups
+    columns = next_power_of_2(group)
+    most_parts = min(256, max(1, 4096 // columns))
+    span = _ROWS * cdiv(pixels, _ROWS * most_parts)
+    parts, blocks = cdiv(pixels, span), cdiv(channels, _COLUMNS)
+    sums = x.new_empty((batch, parts, 2, channels), dtype=torch.float32)
+    affine = x.new_empty((batch, 2, channels), dtype=torch.float32)
+    moments = x.new_empty((batch, 2, norm.num_groups), dtype=torch.float32)
+    shift = None if shift is None else shift.expand(batch, channels).contiguous()
+    _launch(ops.channel_sums, (blocks, parts, batch), x, sums, pixels, span, channels, _ROWS, _COLUMNS)
+    tensors = (x, sums, shift, norm.weight, norm.bias, affine, moments)
+    sizes = (channels, group, most_parts, columns)
+    _launch(ops.group_affine, (norm.num_groups, batch), *tensors, pixels, parts, norm.eps, *sizes)
+    return affine, moments
+
+
+def _transformed(x: Tensor, affine: Tensor, silu: bool, out: Tensor) -> Tensor:
+    batch, channels, height, width = x.shape
+    grid = (cdiv(channels, _COLUMNS) * cdiv(height * width, _ROWS), batch)
+    _launch(ops.apply_affine, grid, x, affine, out, height * width, channels, silu, _ROWS, _COLUMNS)
+    return out
 
 
 def _layer_norms(tokens: Tensor, skip: tuple[Tensor | None, ...], norm: Any) -> Tensor:

@@ -12,22 +12,21 @@ from torch import Tensor
 from ..errors import log
 from .proof import proven
 
-Step = Callable[[Tensor, Tensor], Tensor]
+TensorFunction = Callable[..., tuple[Tensor, ...]]  # takes a canvas, and then any other tensors
 
 _MOST_TOKENS = 32_768  # in a batch. More keep the GPU busy anyway, and a graph would only hold memory
 
 
 class _Captured(NamedTuple):
     graph: torch.cuda.CUDAGraph
-    canvas: Tensor
-    timestep: Tensor
-    noise: Tensor
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
 
-    def replay(self, canvas: Tensor, timestep: Tensor) -> Tensor:
-        self.canvas.copy_(canvas)
-        self.timestep.copy_(timestep)
+    def replay(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        for captured, given in zip(self.inputs, inputs, strict=True):
+            captured.copy_(given)
         self.graph.replay()
-        return self.noise.clone()
+        return tuple(output.clone() for output in self.outputs)
 
 
 @cache
@@ -42,48 +41,48 @@ class Replayer:
     A graph holds the weights' addresses: make a new Replayer when they move.
     """
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: TensorFunction) -> None:
         self.step = step
         self.failed = False
         self.captured: dict[torch.Size, _Captured | None] = {}
 
-    def __call__(self, canvas: Tensor, timestep: Tensor) -> Tensor:
-        shape = canvas.shape
-        if self.failed or canvas[:, 0].numel() > _MOST_TOKENS:
-            return self.step(canvas, timestep)
+    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        shape = inputs[0].shape
+        if self.failed or inputs[0][:, 0].numel() > _MOST_TOKENS:
+            return self.step(*inputs)
         if shape not in self.captured:
             # Keep the guided and the unguided graph of one job, and no more.
             sizes = (2 * shape[0], shape[0] / 2)
             self.captured = {
                 old: kept for old, kept in self.captured.items() if old[1:] == shape[1:] and old[0] in sizes
             }
-            noise = self.step(canvas, timestep)  # also lets the libraries choose and compile their kernels
+            outputs = self.step(*inputs)  # also lets the libraries choose and compile their kernels
             self.captured[shape] = None
-            return noise
+            return outputs
         if captured := self.captured[shape]:
-            return captured.replay(canvas, timestep)
-        return self._first_replay(canvas, timestep)
+            return captured.replay(*inputs)
+        return self._first_replay(*inputs)
 
     def release(self) -> None:
         """Give the graphs' memory back to the device."""
-        devices = {each.canvas.device for each in self.captured.values() if each}
+        devices = {each.inputs[0].device for each in self.captured.values() if each}
         self.captured = {}
         for device in devices:
             _trim_graph_memory(device)
 
-    def _first_replay(self, canvas: Tensor, timestep: Tensor) -> Tensor:
-        """It is captured on zeros, so a kernel that the graph has missed leaves a result that does not fit `canvas`."""
-        expected = self.step(canvas, timestep)
-        captured = self._capture(torch.zeros_like(canvas), torch.zeros_like(timestep))
-        if captured and proven(lambda: captured.replay(canvas, timestep), expected, "A CUDA graph"):
-            self.captured[canvas.shape] = captured
+    def _first_replay(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """It is captured on zeros, so a kernel that the graph has missed leaves a result that does not fit `inputs`."""
+        expected = self.step(*inputs)
+        captured = self._capture(*map(torch.zeros_like, inputs))
+        if captured and proven(lambda: captured.replay(*inputs), expected, "A CUDA graph"):
+            self.captured[inputs[0].shape] = captured
         else:
             self.failed = True
             self.release()
         return expected
 
-    def _capture(self, canvas: Tensor, timestep: Tensor) -> _Captured | None:
-        graph, stream = torch.cuda.CUDAGraph(), _capture_stream(canvas.device)
+    def _capture(self, *inputs: Tensor) -> _Captured | None:
+        graph, stream = torch.cuda.CUDAGraph(), _capture_stream(inputs[0].device)
         pool = next((other.graph.pool() for other in self.captured.values() if other), None)
         try:
             # The outer context restores the stream even if ending a broken capture raises.
@@ -91,14 +90,14 @@ class Replayer:
                 torch.cuda.stream(torch.cuda.current_stream()),
                 torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"),
             ):
-                noise = self.step(canvas, timestep)
+                outputs = self.step(*inputs)
         except RuntimeError as error:
             log.warning("Could not capture a CUDA graph, so sampling will be slower: %s", error)
             # A broken capture leaves PyTorch's random generator unusable until another one ends well.
             with torch.cuda.graph(torch.cuda.CUDAGraph(), stream=stream, capture_error_mode="thread_local"):
-                timestep.zero_()
+                inputs[0].zero_()
             return None
-        return _Captured(graph, canvas, timestep, noise)
+        return _Captured(graph, inputs, outputs)
 
 
 def _trim_graph_memory(device: torch.device) -> None:

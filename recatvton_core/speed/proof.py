@@ -12,8 +12,8 @@ from ..tensor_batches import is_out_of_memory
 _TOLERANCE = {torch.float32: 0.01, torch.float16: 0.03, torch.bfloat16: 0.15}
 
 
-def proven(fast: Callable[[], Tensor], expected: Tensor, what: str) -> bool:
-    """Whether the fast result agrees with `expected`. If not, the user is warned."""
+def proven(fast: Callable[[], tuple[Tensor, ...]], expected: tuple[Tensor, ...], what: str) -> bool:
+    """Whether each of the fast results agrees with the expected one. If not, the user is warned."""
     try:
         found = fast()
     except Exception as error:  # compilers and drivers raise their own kinds
@@ -21,10 +21,16 @@ def proven(fast: Callable[[], Tensor], expected: Tensor, what: str) -> bool:
             raise
         problem = f"failed on this machine ({str(error).strip()[:200]})"
     else:
-        exact = expected.float()
-        distance = (found.float() - exact).norm() / exact.norm()
-        if distance <= _TOLERANCE[expected.dtype] or not exact.isfinite().all():  # NaN is not the fast path's doing
+        if all(map(_agrees, found, expected)):
             return True
         problem = "gave a wrong result on this machine"
-    log.warning("%s %s, so a slower, plain way is used. The pictures are right.", what, problem)
+    log.warning("%s %s, so a slower way is used. The pictures are right.", what, problem)
     return False
+
+
+def _agrees(found: Tensor, expected: Tensor) -> bool:
+    exact = expected.float()
+    distance = (found.float() - exact).norm() / exact.norm()
+    return bool(
+        distance <= _TOLERANCE[expected.dtype] or not exact.isfinite().all()
+    )  # NaN is not the fast path's doing

@@ -41,6 +41,7 @@ def group_affine(
     weight: Pointer,
     bias: Pointer,
     affine: Pointer,
+    moments: Pointer,
     pixels: Int,
     parts: Int,
     eps: Float,
@@ -49,7 +50,7 @@ def group_affine(
     PARTS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    """From one group's sums to the scale and offset per channel that normalise `x + shift`."""
+    """From one group's sums to its moments, and the scale and offset per channel that normalise `x + shift`."""
     image = tl.program_id(1).to(tl.int64)
     real = tl.arange(0, COLUMNS) < GROUP
     channel = tl.program_id(0) * GROUP + tl.arange(0, COLUMNS)
@@ -68,6 +69,31 @@ def group_affine(
     affine += image * 2 * C + channel
     tl.store(affine, scale, real)
     tl.store(affine + C, tl.load(bias + channel, real).to(tl.float32) + (moved - centre) * scale, real)
+    moments += image * 2 * (C // GROUP) + tl.program_id(0)
+    tl.store(moments, centre)
+    tl.store(moments + C // GROUP, tl.maximum(spread, 0.0))
+
+
+@triton.jit
+def moments_affine(
+    moments: Pointer,
+    weight: Pointer,
+    bias: Pointer,
+    affine: Pointer,
+    eps: Float,
+    C: tl.constexpr,
+    GROUP: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
+    """From one group's mean and variance to the scale and offset per channel."""
+    image = tl.program_id(1).to(tl.int64)
+    real = tl.arange(0, COLUMNS) < GROUP
+    channel = tl.program_id(0) * GROUP + tl.arange(0, COLUMNS)
+    moments += image * 2 * (C // GROUP) + tl.program_id(0)
+    scale = tl.load(weight + channel, real).to(tl.float32) * tl.rsqrt(tl.load(moments + C // GROUP) + eps)
+    affine += image * 2 * C + channel
+    tl.store(affine, scale, real)
+    tl.store(affine + C, tl.load(bias + channel, real).to(tl.float32) - tl.load(moments) * scale, real)
 
 
 @triton.jit

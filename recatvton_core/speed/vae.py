@@ -1,58 +1,83 @@
-"""Walk the layers of diffusers' `AutoencoderKL` with the UNet's kernels.
+"""Walk the layers of SD 1.5's VAE, diffusers' or ComfyUI's, with the UNet's kernels.
 
 Besides being faster, this drops each full-size feature map as soon as it is used. Decoding sets
-the peak of GPU memory, and diffusers' nested calls keep every block's input alive.
+the peak of GPU memory, and the libraries' nested calls keep every block's input alive.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
-from torch import Tensor
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
 
-from ..model.attention import attention
-from ..model.kernels import Kernels
+from ..model.kernels import PLAIN, Kernels
+from .choice import direct_kernels
+from .proof import proven
 
-
-def encode(vae: Any, pixels: Tensor, kernels: Kernels) -> Tensor:
-    """The posterior's mean and log variance."""
-    encoder = vae.encoder
-    layers = [layer for block in encoder.down_blocks for layer in (*block.resnets, *(block.downsamplers or ()))]
-    return vae.quant_conv(_run(encoder, [*layers, *_middle(encoder)], pixels, kernels))
-
-
-def decode(vae: Any, latents: Tensor, kernels: Kernels) -> Tensor:
-    decoder = vae.decoder
-    layers = [layer for block in decoder.up_blocks for layer in (*block.resnets, *(block.upsamplers or ()))]
-    return _run(decoder, [*_middle(decoder), *layers], vae.post_quant_conv(latents), kernels)
+_PROOF_SIDE = {"cuda": 128}  # pixels: enough there for our own group norm to be used
 
 
-def _middle(half: Any) -> list[Any]:
-    first, second = half.mid_block.resnets
-    return [first, *filter(None, half.mid_block.attentions), second]
+class Resnet(NamedTuple):
+    norm1: nn.Module
+    conv1: nn.Module
+    norm2: nn.Module
+    conv2: nn.Module
+    shortcut: nn.Module | None
 
 
-def _attend(layer: Any, x: Tensor) -> Tensor:
-    """One head over every pixel."""
-    tokens = layer.group_norm(x).flatten(2).transpose(1, 2)[:, None]
-    attended = layer.to_out[0](attention(layer.to_q(tokens), layer.to_k(tokens), layer.to_v(tokens)))
-    return x + attended[:, 0].transpose(1, 2).unflatten(2, x.shape[2:])
+class Upsampler(NamedTuple):
+    conv: nn.Module
 
 
-def _run(half: Any, layers: Iterable[Any], x: Tensor, kernels: Kernels) -> Tensor:
-    x = half.conv_in(x)
-    for layer in layers:
-        kind = type(layer).__name__
-        if kind == "ResnetBlock2D":
-            hidden, x = x, x if layer.conv_shortcut is None else kernels.pointwise(layer.conv_shortcut, x)
-            hidden = kernels.group_norm(layer.norm1, hidden, silu=True, overwrite=hidden is not x)
-            hidden = layer.conv1(hidden)
-            hidden = kernels.group_norm(layer.norm2, hidden, silu=True, overwrite=True)
-            x = kernels.conv_add(layer.conv2, hidden, x)
-            del hidden
-        elif kind == "Upsample2D":
-            x = kernels.upsample(layer.conv, x, (2 * x.shape[2], 2 * x.shape[3]))
-        elif kind == "Attention":
-            x = _attend(layer, x)
-        else:
-            x = layer(x)
-    return half.conv_out(kernels.group_norm(half.conv_norm_out, x, silu=True))
+Layer = Resnet | Upsampler | Callable[[Tensor], Tensor]
+
+
+@dataclass
+class Coder:
+    """The encoder or the decoder, without its 1x1 convolution on the latent side."""
+
+    conv_in: nn.Conv2d
+    layers: Sequence[Layer]
+    norm_out: nn.Module
+    conv_out: nn.Module
+    compile: bool | None = None
+    _chosen: dict[torch.device, Callable[[], Kernels]] = field(default_factory=dict)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """With new kernels for each call, so that what they derive from the weights is not kept."""
+        if x.device not in self._chosen:
+            self._chosen[x.device] = self._best_proven(x)
+        return self._walk(x.contiguous(memory_format=torch.channels_last), self._chosen[x.device]())
+
+    def _best_proven(self, x: Tensor) -> Callable[[], Kernels]:
+        """Tried on a small picture, since at full size the plain path would set the peak of memory."""
+        side = _PROOF_SIDE.get(x.device.type, 32) // (1 if self.conv_in.in_channels == 3 else 8)
+        noise = torch.rand(1, x.shape[1], 4, 4, generator=torch.Generator().manual_seed(0))
+        trial = F.interpolate(2 * noise - 1, side, mode="bilinear").to(x)
+
+        def run(make: Callable[[], Kernels]) -> tuple[Tensor]:
+            return (self._walk(trial, make()),)
+
+        for make in direct_kernels(x.device, self.compile):
+            if proven(partial(run, make), (self._walk(trial, PLAIN),), "One of the VAE's fast paths"):
+                return make
+        return Kernels
+
+    def _walk(self, x: Tensor, kernels: Kernels) -> Tensor:
+        x = self.conv_in(x)
+        for layer in self.layers:
+            if isinstance(layer, Resnet):
+                hidden, x = x, x if layer.shortcut is None else kernels.pointwise(layer.shortcut, x)
+                hidden = kernels.group_norm(layer.norm1, hidden, silu=True, overwrite=hidden is not x)
+                hidden = layer.conv1(hidden)
+                hidden = kernels.group_norm(layer.norm2, hidden, silu=True, overwrite=True)
+                x = kernels.conv_add(layer.conv2, hidden, x)
+                del hidden
+            elif isinstance(layer, Upsampler):
+                x = kernels.upsample(layer.conv, x, (2 * x.shape[2], 2 * x.shape[3]))
+            else:
+                x = layer(x).contiguous(memory_format=torch.channels_last)
+        return self.conv_out(kernels.group_norm(self.norm_out, x, silu=True))

@@ -9,9 +9,9 @@ from torch import Tensor
 from ..method.canvas import Condition
 from ..method.conditioning import encode_condition, require_finite
 from ..method.presets import Sampling
-from ..method.switches import Switches
+from ..speed.choice import Setup
+from ..speed.denoising import sampled_in_batches
 from ..speed.engine import Engine
-from ..tensor_batches import in_batches
 from .sampling import denoise
 from .vae import Vae
 
@@ -20,7 +20,7 @@ from .vae import Vae
 class Generator:
     engine: Engine
     vae: Vae
-    compile: bool = False
+    compile: bool | None = None
 
     def encode(self, person: Tensor, mask: Tensor, garment: Tensor) -> Condition:
         device = self.vae.device
@@ -30,26 +30,17 @@ class Generator:
     def sample(
         self,
         condition: Condition,
-        recipe: Switches,
         sampling: Sampling,
         seeds: Sequence[int],
         advance: Callable[[int], object] = lambda images: None,
     ) -> Tensor:
         """The person's latents. `advance` hears of each step, with the number of images that took it."""
-        self.engine.prepare(self.vae.device, self.compile)
-        dtype = self.engine.unet.dtype
+        self.engine.prepare(Setup(self.vae.device, self.engine.unet.dtype, self.compile))
 
-        def run(rows: slice) -> Tensor:
-            return denoise(
-                lambda canvas, timestep: self.engine(canvas.to(dtype), timestep),
-                condition.rows(rows),
-                recipe,
-                sampling,
-                seeds[rows],
-                lambda: advance(len(seeds[rows])),
-            )
+        def run(rows: slice, sampling: Sampling) -> Tensor:
+            return denoise(self.engine, condition.rows(rows), sampling, seeds[rows], lambda: advance(len(seeds[rows])))
 
-        return torch.cat(in_batches(len(seeds), len(seeds), run))
+        return sampled_in_batches(len(seeds), sampling, run)
 
     def decode(self, latents: Tensor) -> Tensor:
         pixels = self.vae.decode(latents)

@@ -16,7 +16,7 @@ from ..errors import TryOnError
 from ..imaging.files import Picture, read_image
 from ..imaging.paste import paste_back as paste
 from ..imaging.pixels import to_image, to_pixels
-from ..method.presets import DEFAULT_PRESET, require_seed, resolve_sampling
+from ..method.presets import DEFAULT_PRESET, require_seed
 from ..speed.engine import Engine
 from ..tensor_batches import common_length
 from ..terms import Size
@@ -45,7 +45,7 @@ class TryOn:
         parser: str | Path = OWN_PARSER,
         device: str | torch.device | None = None,
         precision: str = "auto",
-        compile: bool = False,
+        compile: bool | None = None,
     ) -> None:
         self.device = pick_device(device)
         self.finder = Finder(parser, self.device)
@@ -93,6 +93,7 @@ class TryOn:
         steps: int | None = None,
         guidance: float | None = None,
         eta: float | None = None,
+        reuse: str | None = None,
         seed: int | Sequence[int] = 0,
         inject: bool | None = None,
         garment_free: bool | None = None,
@@ -102,8 +103,8 @@ class TryOn:
     ) -> list[Image.Image]:
         """Each list holds one item, which is shared, or one per result. None means the preset's or checkpoint's."""
         card = self.checkpoint.card
-        sampling = resolve_sampling(preset, sampler=sampler, steps=steps, guidance=guidance, eta=eta)
-        recipe = card.switches.switched(inject, garment_free)
+        overrides = {"sampler": sampler, "steps": steps, "guidance": guidance, "eta": eta, "reuse": reuse}
+        sampling = card.sampling(preset, **overrides, inject=inject, garment_free=garment_free)
         seeds = as_list(seed)
         for each in seeds:
             require_seed(each)
@@ -130,7 +131,7 @@ class TryOn:
                     to_pixels([subject.framed.mask for subject in rows_of(subjects, rows)]),
                     to_pixels(rows_of(clothes, rows)),
                 ).shared_by(len(seeds[rows]))
-                latents = self.generator.sample(condition, recipe, sampling, seeds[rows], bar.update)
+                latents = self.generator.sample(condition, sampling, seeds[rows], bar.update)
                 for picture in map(to_image, self.generator.decode(latents)):
                     index = len(results) % len(subjects)
                     results.append(paste(photo_of(index), subjects[index].framed, picture) if paste_back else picture)

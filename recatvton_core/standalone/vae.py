@@ -1,12 +1,11 @@
 """SD 1.5's autoencoder, with pixels laid out as ComfyUI's are."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from diffusers import AutoencoderKL
 from torch import Tensor
 
@@ -15,10 +14,8 @@ from ..checkpoints.tensorfile import TensorFile
 from ..errors import TryOnError
 from ..method.canvas import LATENT_SCALE, VAE_FACTOR
 from ..method.conditioning import require_sd15_vae
-from ..model.kernels import PLAIN, Kernels
-from ..speed import vae as tuned
-from ..speed.engine import best_kernels
-from ..speed.proof import proven
+from ..model.attention import attention
+from ..speed.vae import Coder, Layer, Resnet, Upsampler
 from ..tensor_batches import in_batches
 
 SD15_CONFIG: dict[str, Any] = {
@@ -29,18 +26,18 @@ SD15_CONFIG: dict[str, Any] = {
 }
 _OLD_ATTENTION = {".query.": ".to_q.", ".key.": ".to_k.", ".value.": ".to_v.", ".proj_attn.": ".to_out.0."}
 _BATCH_PIXELS = {"cuda": 1 << 20}  # a GPU gains from batching small pictures; a CPU only spills its cache
-_PROOF_SIDE = {"cuda": 128}  # large enough there for our own group norm to be used
-_FAST_PATH = "The VAE's fast path"
 
 
 class Vae:
-    def __init__(self, model: Any, compile: bool = False) -> None:
+    def __init__(self, model: Any, compile: bool | None = None) -> None:
         self.model = model.eval().requires_grad_(False).to(memory_format=torch.channels_last)
         self.device, self.dtype = model.device, model.dtype
-        self.compile = compile
+        down, up = (_layers(blocks) for blocks in (model.encoder.down_blocks, model.decoder.up_blocks))
+        self._encoder = _coder(model.encoder, [*down, *_middle(model.encoder)], compile)
+        self._decoder = _coder(model.decoder, [*_middle(model.decoder), *up], compile)
 
     @classmethod
-    def load(cls, path: Path, dtype: torch.dtype, device: torch.device, compile: bool = False) -> "Vae":
+    def load(cls, path: Path, dtype: torch.dtype, device: torch.device, compile: bool | None = None) -> "Vae":
         """From a diffusers folder, or a single file with diffusers' or the original names."""
         file = TensorFile.open(path)
         if "decoder.conv_in.weight" not in file.shapes:
@@ -67,7 +64,7 @@ class Vae:
 
         def encode(part: Tensor) -> Tensor:
             pixels = (2 * part - 1).to(self.dtype).permute(0, 3, 1, 2)
-            return tuned.encode(self.model, pixels, self._kernels())
+            return self.model.quant_conv(self._encoder(pixels))
 
         return self._batched(encode, pixels, pixels.shape[1] * pixels.shape[2])
 
@@ -80,33 +77,44 @@ class Vae:
 
         def decode(part: Tensor) -> Tensor:
             part = (part / LATENT_SCALE).to(self.dtype, memory_format=torch.channels_last)
-            return tuned.decode(self.model, part, self._kernels()).permute(0, 2, 3, 1)
+            return self._decoder(self.model.post_quant_conv(part)).permute(0, 2, 3, 1)
 
         return self._batched(decode, latents, latents.shape[2] * latents.shape[3] * VAE_FACTOR**2) / 2 + 0.5
-
-    def _kernels(self) -> Kernels:
-        """New ones for each call, so that what they derive from the weights is not kept."""
-        return best_kernels(self.device, self.compile) if self._trusts_fast_path else PLAIN
-
-    @cached_property
-    def _trusts_fast_path(self) -> bool:
-        """Tried on a small picture, since at full size the plain path would set the peak of memory."""
-        side = _PROOF_SIDE.get(self.device.type, 32)
-        noise = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0))
-        pixels = F.interpolate(2 * noise - 1, side, mode="bilinear").to(self.device, self.dtype)
-
-        def there_and_back(kernels: Kernels) -> Tensor:
-            latents = tuned.encode(self.model, pixels, kernels).chunk(2, dim=1)[0]
-            return tuned.decode(self.model, latents, kernels)
-
-        fast = best_kernels(self.device, self.compile)
-        return fast is PLAIN or proven(partial(there_and_back, fast), there_and_back(PLAIN), _FAST_PATH)
 
     @torch.no_grad()
     def _batched(self, function: Callable[[Tensor], Tensor], inputs: Tensor, pixels: int) -> Tensor:
         size = max(1, _BATCH_PIXELS.get(self.device.type, 1 << 15) // pixels)
         with torch.cuda.device(self.device.index if self.device.type == "cuda" else -1):
             return torch.cat(in_batches(len(inputs), size, lambda rows: function(inputs[rows].to(self.device)).float()))
+
+
+def _coder(half: Any, layers: list[Layer], compile: bool | None) -> Coder:
+    return Coder(half.conv_in, layers, half.conv_norm_out, half.conv_out, compile)
+
+
+def _layers(blocks: Any) -> list[Layer]:
+    layers: list[Layer] = []
+    for block in blocks:
+        layers += map(_resnet, block.resnets)
+        layers += getattr(block, "downsamplers", None) or ()
+        layers += (Upsampler(each.conv) for each in getattr(block, "upsamplers", None) or ())
+    return layers
+
+
+def _middle(half: Any) -> list[Layer]:
+    first, second = map(_resnet, half.mid_block.resnets)
+    return [first, *(partial(_attend, each) for each in half.mid_block.attentions if each), second]
+
+
+def _resnet(block: Any) -> Resnet:
+    return Resnet(block.norm1, block.conv1, block.norm2, block.conv2, block.conv_shortcut)
+
+
+def _attend(layer: Any, x: Tensor) -> Tensor:
+    """One head over every pixel."""
+    tokens = layer.group_norm(x).flatten(2).transpose(1, 2)[:, None]
+    attended = layer.to_out[0](attention(layer.to_q(tokens), layer.to_k(tokens), layer.to_v(tokens)))
+    return x + attended[:, 0].transpose(1, 2).unflatten(2, x.shape[2:])
 
 
 def _current_name(name: str) -> str:

@@ -13,6 +13,7 @@ from benchmarks.baseline import random_vae
 from recatvton_core import TryOnError
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.model.kernels import PLAIN
+from recatvton_core.speed.choice import Setup
 from recatvton_core.speed.cpu import CpuKernels
 from recatvton_core.speed.cuda import CudaKernels
 from recatvton_core.speed.engine import Engine
@@ -54,6 +55,9 @@ def check_kernels(kernels, device, width=40, tolerance=2e-4):
             k.group_norm(group, x, silu=True),
             k.group_norm(group, x.contiguous(), silu=False),
             k.group_norm(group, x.clone(), silu=True, overwrite=True),
+            k.group_moments(group, x[:, :, 2:])[:, 0],
+            k.group_moments(group, x - 30),
+            k.group_norm_by(group, x, k.group_moments(group, 2 * x - 30), silu=True),
             k.conv_shift_norm(conv, x - 30, shift, group),
             k.conv_add(conv, x - 30, x),
             k.layer_norm(norms[0], tokens),
@@ -94,7 +98,9 @@ def test_blocked_attention_is_as_exact_as_bf16_allows():
 
 def test_compile_is_refused_where_it_cannot_work():
     with pytest.raises(TryOnError, match="NVIDIA"):
-        Engine(open_checkpoint(SMALL).load(torch.float32)).prepare(torch.device("cpu"), compile=True)
+        Engine(open_checkpoint(SMALL).load(torch.float32)).prepare(
+            Setup(torch.device("cpu"), torch.float32, compile=True)
+        )
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=pytest.mark.cuda)])
@@ -114,7 +120,7 @@ def test_changed_weights_take_effect_in_the_next_run(device):
         lambda: unet.cpu().to(device),
     ):
         change()
-        engine.prepare(device)
+        engine.prepare(Setup(device, torch.float32))
         for _ in range(3):
             canvas = canvas.roll(1, 2)
             assert error(engine(canvas, timestep), unet(canvas, timestep)) < 3e-3
@@ -134,17 +140,23 @@ def test_kernels_on_the_gpu(width):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float16, 6e-3), (torch.bfloat16, 5e-2)])
 def test_replayed_steps(compile, dtype, tolerance):
     exact, engine = open_checkpoint(SMALL).load(torch.float32), Engine(open_checkpoint(SMALL).load(dtype, CUDA))
-    engine.prepare(CUDA, compile)
+    engine.prepare(Setup(CUDA, dtype, compile))
     for rows, height in [(2, 32)] * 3 + [(1, 32), (2, 32)] * 3 + [(2, 26)] * 3:
         canvas, timestep = torch.randn(rows, 9, height, 12), 999 * torch.rand(rows)
         assert error(engine(canvas.to(CUDA, dtype), timestep.to(CUDA)).cpu(), exact(canvas, timestep)) < tolerance
-    assert not engine._step.failed and any(engine._step.captured.values())
+    for _ in range(3):
+        canvas = torch.randn(2, 9, 32, 12)
+        _, garment = engine.recording(canvas.to(CUDA), timestep.to(CUDA))
+        alone = engine.recalling(canvas[:, :, :16].to(CUDA), timestep.to(CUDA), garment)
+        assert error(alone.cpu(), exact(canvas, timestep)[:, :, :16]) < tolerance
+    assert all(not step.failed and any(step.captured.values()) for step in engine.steps.values())
+    assert type(engine.kernels).__name__ == ("FusedKernels" if compile else "CudaKernels")
 
 
 @pytest.mark.cuda
 def test_a_step_that_cannot_be_captured_runs_eagerly(caplog):
-    replayer, canvas = Replayer(lambda x, t: x * float(t.sum())), torch.ones(1, 9, 2, 2, device=CUDA)
-    assert [float(replayer(canvas, torch.tensor([t], device=CUDA)).max()) for t in (1.0, 2.0, 3.0)] == [1, 2, 3]
+    replayer, canvas = Replayer(lambda x, t: (x * float(t.sum()),)), torch.ones(1, 9, 2, 2, device=CUDA)
+    assert [float(replayer(canvas, torch.tensor([t], device=CUDA))[0].max()) for t in (1.0, 2.0, 3.0)] == [1, 2, 3]
     assert "CUDA graph" in caplog.text
     assert torch.randn(2, device=CUDA).isfinite().all()
 

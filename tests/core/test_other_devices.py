@@ -13,8 +13,8 @@ from recatvton_core.model import attention
 from recatvton_core.model.config import Architecture
 from recatvton_core.model.kernels import Kernels
 from recatvton_core.model.unet import UNet
-from recatvton_core.speed import engine as engines
-from recatvton_core.speed import graphs
+from recatvton_core.speed import choice, graphs
+from recatvton_core.speed import vae as coders
 from recatvton_core.speed.cuda import attention_order
 from recatvton_core.speed.engine import Engine
 from recatvton_core.standalone import vae as vaes
@@ -52,20 +52,24 @@ class Broken(Kernels):
         raise RuntimeError("no kernel image is available for execution on the device")
 
 
+class Sound(Kernels):
+    pass
+
+
 @pytest.mark.parametrize(("kernels", "message"), [(Wrong, "wrong result"), (Broken, "no kernel image")])
-def test_faulty_kernels_are_dropped_and_that_is_said_once(unet, small, monkeypatch, caplog, kernels, message):
-    for module in (engines, vaes):
-        monkeypatch.setattr(module, "best_kernels", lambda *_: kernels())
+def test_faulty_kernels_give_way_to_the_next_and_that_is_said_once(unet, small, monkeypatch, caplog, kernels, message):
+    for module in (choice, coders):
+        monkeypatch.setattr(module, "direct_kernels", lambda *_: [kernels, Sound])
     engine = Engine(unet)
     for _ in range(2):
-        engine.prepare(CPU)
-        assert steps_are_right(engine)
+        engine.prepare(choice.Setup(CPU, torch.float32))
+        assert steps_are_right(engine) and isinstance(engine.kernels, Sound)
         engine.release()
     assert caplog.text.count(message) == 1
 
     model, pixels = small.generator.vae.model, torch.rand(1, 32, 32, 3)
     expected = model.encode(2 * pixels.permute(0, 3, 1, 2) - 1).latent_dist.mean
-    assert error(vaes.Vae(model).encode(pixels), expected) < 1e-4 and "The VAE's fast path" in caplog.text
+    assert error(vaes.Vae(model).encode(pixels), expected) < 1e-4 and "VAE's fast path" in caplog.text
 
 
 @pytest.fixture
@@ -76,16 +80,16 @@ def card(monkeypatch):
     def capture(replayer, canvas, timestep):
         card.captures += 1
         with Recording() as recording:
-            noise = replayer.step(canvas, timestep)
+            (noise,) = replayer.step(canvas, timestep)
 
         def replay():
             with Recording(recording.seen if card.misses_attention else []):
-                noise.copy_(replayer.step(canvas, timestep))
+                noise.copy_(*replayer.step(canvas, timestep))
 
-        return graphs._Captured(SimpleNamespace(replay=replay), canvas, timestep, noise)
+        return graphs._Captured(SimpleNamespace(replay=replay), (canvas, timestep), (noise,))
 
-    monkeypatch.setattr(engines, "is_nvidia", lambda device: True)
-    monkeypatch.setattr(engines, "best_kernels", lambda *_: Kernels())
+    monkeypatch.setattr(choice, "is_nvidia", lambda device: True)
+    monkeypatch.setattr(choice, "direct_kernels", lambda *_: [])
     monkeypatch.setattr(graphs.Replayer, "_capture", capture)
     return card
 
@@ -105,15 +109,19 @@ class Recording(TorchFunctionMode):
 @pytest.mark.parametrize("faulty", [False, True])
 def test_a_graph_is_used_only_if_it_replays_the_whole_step(unet, card, caplog, faulty):
     card.misses_attention, engine = faulty, Engine(unet)
-    engine.prepare(CPU)
+    engine.prepare(choice.Setup(CPU, torch.float32))
     assert steps_are_right(engine) and card.captures == 1
-    assert ("A CUDA graph gave a wrong result" in caplog.text) == faulty == engine._step.failed
+    assert (
+        ("A CUDA graph gave a wrong result" in caplog.text)
+        == faulty
+        == any(step.failed for step in engine.steps.values())
+    )
 
 
-@pytest.mark.parametrize("choice", [{"attention": F.scaled_dot_product_attention}, {"graphs": False}], ids=list)
-def test_nothing_is_captured_with_anothers_attention_or_against_the_users_wish(unet, card, choice):
+@pytest.mark.parametrize("wish", [{"attention": F.scaled_dot_product_attention}, {"graphs": False}], ids=list)
+def test_nothing_is_captured_with_anothers_attention_or_against_the_users_wish(unet, card, wish):
     engine = Engine(unet)
-    engine.prepare(CPU, **choice)
+    engine.prepare(choice.Setup(CPU, torch.float32, **wish))
     assert steps_are_right(engine) and card.captures == 0
 
 

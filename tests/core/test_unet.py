@@ -3,6 +3,7 @@ import torch
 
 from benchmarks.baseline import random_unet
 from recatvton_core.checkpoints.loading import open_checkpoint
+from recatvton_core.speed.choice import Setup
 from recatvton_core.speed.engine import Engine
 from support.models import SMALL, error, narrow_unet, small_oracle
 
@@ -15,7 +16,7 @@ def compare(ours, oracle, height, width):
     timestep = torch.tensor([981.0, 1.0])
     expected = oracle(canvas, timestep, None).sample
     engine = Engine(ours)
-    engine.prepare(CPU)
+    engine.prepare(Setup(CPU, ours.dtype))
     assert error(ours(canvas, timestep), expected) < 1e-4
     assert error(engine(canvas, timestep), expected) < 1e-4
 

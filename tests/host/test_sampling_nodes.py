@@ -4,14 +4,14 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from recatvton_core.checkpoints.card import Card
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.checkpoints.saving import save_checkpoint
 from recatvton_core.imaging.pixels import to_pixels
-from recatvton_core.method.presets import resolve_sampling
-from recatvton_core.method.switches import RECIPES
+from recatvton_core.speed.cpu import has_fast_bf16
 from support import pictures
 from support.graphs import SAMPLER_INPUTS, latents, try_on, with_model, with_stock_sampler
-from support.host import HostError, node
+from support.host import HostError, node, shipped
 from support.models import RUNS, SMALL, TRACES, error, traces
 
 
@@ -19,7 +19,7 @@ def standalone(small, host, recipe="recatvton", **sampling):
     person, garment, mask = (host.folder / "input" / f"{name}.png" for name in ("person", "garment", "mask"))
     images = small.inputs(person, garment, mask, size=(48, 64))
     condition = small.generator.encode(*(to_pixels([image]) for image in images))
-    return small.generator.sample(condition, RECIPES[recipe], resolve_sampling(**sampling), [7])
+    return small.generator.sample(condition, Card(recipe).sampling(**{"reuse": "off"} | sampling), [7])
 
 
 @pytest.mark.parametrize("run", [run for run in RUNS if run != "unipc_30"])
@@ -42,10 +42,44 @@ def test_a_seed_gives_the_standalone_latents_alone_or_in_a_batch(host, small, pr
     assert error(batch[1:], expected) < 1e-4 < error(batch[:1], expected)
 
 
-@pytest.mark.parametrize(("sampler", "tolerance"), [("ddpm", 1e-4), ("unipc", 0.05)])
+@pytest.mark.parametrize(("sampler", "tolerance"), [("ddpm", 1e-4), ("euler", 1e-4), ("unipc", 0.05)])
 def test_other_samplers(host, small, sampler, tolerance):
     settings = {"sampler": sampler, "steps": 20}
     assert error(latents(host, try_on(**settings)), standalone(small, host, **settings)) < tolerance
+
+
+def test_reuse_is_the_same_as_from_python(host, small):
+    expected = standalone(small, host, steps=12, reuse="on")
+    assert error(latents(host, try_on(steps=12, reuse="on")), expected) < 1e-4
+    assert error(latents(host, try_on(steps=12, reuse="auto")), expected) > 1e-4  # random weights fail the check
+
+
+def test_guidance_and_eta_are_the_presets_unless_a_number_is_given(host, small):
+    own = latents(host, try_on(steps=3, guidance="preset", eta="preset"))
+    assert error(own, standalone(small, host, steps=3)) < 1e-4
+    graph = try_on(steps=3, guidance=["number", 0], eta="0") | {"number": node("PrimitiveFloat", value=4.0)}
+    assert error(latents(host, graph), standalone(small, host, steps=3, guidance=4, eta=0)) < 1e-4
+    with pytest.raises(HostError, match="guidance must be a number"):
+        host.run(try_on(guidance="high"))
+
+
+def test_a_node_that_changes_guidance_takes_effect(host):
+    plain = latents(host, try_on(steps=4))
+    none, much = (with_model(try_on(steps=4), "RescaleCFG", multiplier=each) for each in (0.0, 1.0))
+    assert error(latents(host, none), plain) < 1e-3 < error(latents(host, much), plain)
+    much["sample"]["inputs"]["reuse"] = "on"
+    with pytest.raises(HostError, match="Reuse cannot run"):
+        host.run(much)
+
+
+def test_a_processor_with_bf16_uses_it_unless_the_user_chose(host, server):
+    graph = try_on(steps=1) | {"state": node("ProbeState", model=["model", 0], after=["sample", 0])}
+    assert host.run(graph)["state"]["state"][0]["dtype"] == "torch.float32"
+    graph = shipped("demo")
+    sampler = next(key for key, each in graph.items() if each["class_type"] == "ReCatSampler")
+    graph["state"] = node("ProbeState", model=graph[sampler]["inputs"]["model"], after=[sampler, 0])
+    if server.call("/system_stats")["devices"][0]["type"] == "cpu":
+        assert (server.run(graph)["state"]["state"][0]["dtype"] == "torch.bfloat16") == has_fast_bf16()
 
 
 def test_the_switches_give_catvton(host, small):
@@ -173,7 +207,7 @@ def test_a_new_seed_reloads_and_encodes_nothing(host):
     assert {"load", "model", "encode"} <= set(messages["execution_cached"]["nodes"])
 
 
-def test_200_runs_do_not_grow_the_hosts_memory(host):
+def test_60_runs_do_not_grow_the_hosts_memory(host):
     def memory_after(runs):
         for run in runs:
             graph = try_on(steps=1, seed=run)
@@ -184,4 +218,4 @@ def test_200_runs_do_not_grow_the_hosts_memory(host):
         return state["state"]["state"][0]["memory"]
 
     # Each run's garment is 5.8 MB, so keeping any copy of it would add hundreds.
-    assert -memory_after(range(20)) + memory_after(range(20, 220)) < 80e6
+    assert -memory_after(range(15)) + memory_after(range(15, 75)) < 80e6

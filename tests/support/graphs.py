@@ -24,7 +24,8 @@ def try_on(**sampler):
             garment_mask=["garment", 1],
         ),
         "sample": node(
-            "ReCatSampler", **SAMPLER_INPUTS | {"latent": ["encode", 2], "seed": 7, "preset": "paper"} | sampler
+            "ReCatSampler",
+            **SAMPLER_INPUTS | {"latent": ["encode", 2], "seed": 7, "preset": "paper", "reuse": "off"} | sampler,
         ),
         "split": node("LatentSplit", latent=["sample", 0]),
         "out": node("ProbeLatent", latent=["split", 0]),

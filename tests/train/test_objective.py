@@ -5,11 +5,10 @@ from diffusers import DDPMScheduler
 from benchmarks.baseline import BETAS
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.method.canvas import Condition, split
+from recatvton_core.method.denoiser import Denoiser
 from recatvton_core.method.noise import Noise
 from recatvton_core.method.presets import Sampling
 from recatvton_core.method.schedule import alpha_bars
-from recatvton_core.method.switches import Switches
-from recatvton_core.standalone.sampling import denoise
 from recatvton_train.data.cache import Cache
 from recatvton_train.fitting.batches import Batches, unpack
 from recatvton_train.fitting.objective import Batch, Objective
@@ -76,8 +75,9 @@ def test_a_dropped_sample_is_the_samplers_unconditional_input(batch, garment_fre
         seen.append(canvas)
         return torch.zeros_like(canvas[:, :4])
 
-    denoise(spy, batch.condition, Switches(garment_free, garment_free), Sampling("ddim", 1), range(4))
-    start = Noise(range(4), (4, 16, 8), CPU).draw()  # at alpha_bar 0 the noisy canvas is the noise itself
+    start = Noise(range(4), batch.condition).start  # at alpha_bar 0 the noisy canvas is the noise itself
+    sampling = Sampling("ddim", 1, inject=garment_free, garment_free=garment_free)
+    Denoiser(spy, batch.condition, split(start)[1], sampling)(start)
     dropped = batch._replace(noise=start, alpha_bar=torch.zeros(4, 1, 1, 1), keep=torch.zeros(4))
     Objective(dream=0, garment_free=garment_free)(spy, dropped)
     assert torch.equal(seen[1], seen[0][4:])

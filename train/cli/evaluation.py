@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from recatvton_core.cli import options as core
 from recatvton_core.cli.runner import Commands, add_command
 from recatvton_core.errors import TryOnError
-from recatvton_core.method.presets import DEFAULT_PRESET, PRESETS, resolve_sampling
+from recatvton_core.method.presets import PRESETS
 from recatvton_core.terms import Size
 
 from ..evaluation.names import MASKED, METRICS, PAPER
@@ -42,7 +42,7 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "ablate", ablate)
     parser.add_argument("cache", type=Path, help="the training data, as `prepare` wrote it")
     _add_test(parser)
-    parser.add_argument("--sampling", choices=PRESETS, default=DEFAULT_PRESET, help="the sampling preset")
+    parser.add_argument("--sampling", choices=PRESETS, default="paper", help="the sampling preset")
     parser.add_argument("--seeds", type=shared.positive, default=3, help="sampling seeds per row (default: 3)")
     parser.add_argument("--device")
     _add_metrics(parser, "all")
@@ -94,11 +94,11 @@ def _scorer(options: argparse.Namespace, default: tuple[str, ...] = METRICS) -> 
 def _protocol(options: argparse.Namespace, tryon: "TryOn") -> "Protocol":
     from ..evaluation.generating import Protocol
 
-    card, sampling = tryon.checkpoint.card, resolve_sampling(**core.sampling_options(options))
+    card, switches = tryon.checkpoint.card, {"inject": options.inject, "garment_free": options.garment_free}
+    sampling = card.sampling(**core.sampling_options(options), **switches, reuse="off")
     size = Size.parse(options.size or card.size)
     card.warn_if_unsuited(size, options.category)
-    recipe = card.switches.switched(options.inject, options.garment_free)
-    return Protocol(sampling, recipe, size, options.framing, options.seed, options.format)
+    return Protocol(sampling, size, options.framing, options.seed, options.format)
 
 
 def generate(options: argparse.Namespace) -> None:

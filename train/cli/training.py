@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from recatvton_core.checkpoints.catalogue import VAE
-from recatvton_core.cli.options import add_device, add_parser
+from recatvton_core.cli.options import add_compile, add_device, add_parser
 from recatvton_core.cli.runner import Commands, add_command
 from recatvton_core.errors import log
 from recatvton_core.terms import FRAMINGS, Size
@@ -27,7 +27,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--size", metavar="WIDTHxHEIGHT", help="default: 384x512, or 96x128 for the drawn set")
     parser.add_argument("--framing", choices=FRAMINGS, help="default: whole for the benchmarks, else auto")
     parser.add_argument("--vae", default=VAE, metavar="NAME|PATH")
-    parser.add_argument("--compile", action="store_true", help="faster on NVIDIA GPUs; needs Triton")
+    add_compile(parser)
     add_parser(parser)
     add_device(parser)
 

@@ -15,7 +15,6 @@ from recatvton_core.errors import TryOnError
 from recatvton_core.imaging.contact import contact_sheet
 from recatvton_core.imaging.files import pictures_in, read_image, save_image
 from recatvton_core.method.presets import Sampling
-from recatvton_core.method.switches import Switches
 
 from ..data.cache import Cache
 from ..data.layouts import Selection
@@ -100,11 +99,10 @@ class Ablation:
         return self.out / "pictures" / f"row-{list(TABLE_3).index(row) + 1}-guidance-{guidance}-seed-{seed}-{test}"
 
     def _score(self, tryon: TryOn, row: str, guidance: float) -> Scores:
-        recipe, scores = Switches(TABLE_3[row]["inject"], TABLE_3[row]["garment_free"]), defaultdict(list)
+        switches = {name: TABLE_3[row][name] for name in ("inject", "garment_free")}
+        sampling, scores = replace(self.sampling, guidance=guidance, reuse="off", **switches), defaultdict(list)
         for seed in range(self.seeds):
-            protocol = Protocol(
-                replace(self.sampling, guidance=guidance), recipe, tryon.checkpoint.card.size, None, seed, self.format
-            )
+            protocol = Protocol(sampling, tryon.checkpoint.card.size, None, seed, self.format)
             for test in pairings(self.scorer.metrics):
                 folder = self._folder(row, guidance, seed, test)
                 generate(tryon, replace(self.selection, unpaired=test == "unpaired"), protocol, folder, self.team)

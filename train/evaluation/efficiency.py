@@ -32,9 +32,7 @@ def measure_efficiency(tryon: TryOn, protocol: Protocol) -> dict[str, float]:
 
     def run() -> float:
         start = time.perf_counter()
-        generator.decode(
-            generator.sample(generator.encode(picture, mask, picture), protocol.recipe, protocol.sampling, [0])
-        ).cpu()
+        generator.decode(generator.sample(generator.encode(picture, mask, picture), protocol.sampling, [0])).cpu()
         return time.perf_counter() - start
 
     facts = {"parameters (M)": tryon.checkpoint.parameters / 1e6, **count_flops(tryon.checkpoint.architecture, size)}

@@ -18,7 +18,6 @@ from recatvton_core.hashing import digest, file_identity
 from recatvton_core.imaging.files import save_image
 from recatvton_core.imaging.pixels import to_image, to_pixels
 from recatvton_core.method.presets import Sampling
-from recatvton_core.method.switches import Switches
 from recatvton_core.sheets import Faults
 from recatvton_core.terms import Size
 
@@ -39,7 +38,6 @@ class Protocol:
     """Every choice that moves a score."""
 
     sampling: Sampling
-    recipe: Switches
     size: Size
     framing: str | None = None  # the data set's own
     seed: int = 0
@@ -96,7 +94,7 @@ def _make(tryon: TryOn, examples: dict[str, Example], protocol: Protocol, out: P
     pictures = [(each.framed.person, each.framed.mask, each.garment) for each in examples.values()]
     condition = tryon.generator.encode(*map(to_pixels, zip(*pictures, strict=True)))
     seeds = [int(digest(protocol.seed, name)[:15], 16) for name in examples]  # shared noise would narrow the set
-    latents = tryon.generator.sample(condition, protocol.recipe, protocol.sampling, seeds)
+    latents = tryon.generator.sample(condition, protocol.sampling, seeds)
     for name, (person, mask, garment), pixels in zip(examples, pictures, tryon.generator.decode(latents), strict=True):
         for folder, picture, suffix in ((REAL, person, ".png"), (MASKS, mask, ".png"), (GARMENTS, garment, ".jpg")):
             save_image(picture, out / folder / (name + suffix))

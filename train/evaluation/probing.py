@@ -56,7 +56,7 @@ def attend(
     )
     condition = generator.encode(person, mask, garment)
     clean = stack(generator.vae.encode(person) * LATENT_SCALE, condition.garment)
-    noisy = add_noise(clean, Noise([seed], clean.shape, tryon.device).draw(), float(alpha_bars()[timestep - 1]))
+    noisy = add_noise(clean, Noise([seed], condition).start, float(alpha_bars()[timestep - 1]))
     one, recorder = torch.ones(1, device=tryon.device), Recorder(clean.shape[2:], points)
     predicted = unet(assemble(noisy, condition, one, garment_free=True).to(unet.dtype), one * (timestep - 1), recorder)
     return split(predicted.float())[1], torch.stack(recorder.maps).mean(dim=0).cpu()

@@ -13,8 +13,10 @@ from recatvton_core.checkpoints.store import Store
 from recatvton_core.imaging.contact import contact_sheet
 from recatvton_core.imaging.files import save_image
 from recatvton_core.imaging.pixels import to_image
-from recatvton_core.method.presets import PRESETS
+from recatvton_core.method.presets import DEFAULT_PRESET
 from recatvton_core.model.unet import unet_from_weights
+from recatvton_core.speed.choice import Setup
+from recatvton_core.speed.engine import Engine
 from recatvton_core.standalone.devices import pick_dtype
 from recatvton_core.standalone.sampling import denoise
 from recatvton_core.standalone.vae import Vae
@@ -55,16 +57,10 @@ class Monitor:
         weights = {name: value.to(self.dtype) for name, value in plain_weights(self.learner.result()).items()}
         unet = unet_from_weights(self.learner.unet.architecture, weights)
         swapped = self.condition._replace(garment=self.condition.garment.roll(-1, 0))
-        results = [
-            denoise(
-                lambda x, t: unet(x.to(self.dtype), t),
-                condition,
-                self.card.switches,
-                PRESETS["turbo"],
-                range(len(self.person)),
-            )
-            for condition in (self.condition, swapped)
-        ]
+        engine = Engine(unet)
+        engine.prepare(Setup(self.device, self.dtype, compile=False, graphs=False))
+        sampling = self.card.sampling(DEFAULT_PRESET if self.card.distilled else "turbo", reuse="off")
+        results = [denoise(engine, each, sampling, range(len(self.person))) for each in (self.condition, swapped)]
         rows = zip(*self._references, *map(self.vae.decode, results), strict=True)
         captions = ["person", "garment", "redrawn in it", "in the next row's"]
         sheet = contact_sheet([[to_image(pixels) for pixels in row] for row in rows], captions)

@@ -10,7 +10,7 @@ from recatvton_core.checkpoints.card import Card
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.model.layers import Residual, Transformer
 from recatvton_core.model.unet import UNet
-from recatvton_core.speed.engine import is_nvidia, require_compiler
+from recatvton_core.speed.choice import is_nvidia, require_compiler
 
 from .settings import RANDOM, Settings
 

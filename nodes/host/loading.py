@@ -1,0 +1,61 @@
+"""From a checkpoint's name to a MODEL that the host manages."""
+
+from typing import Any
+
+import comfy.model_management as management
+import comfy.model_patcher
+import torch
+from comfy.patcher_extension import CallbacksMP, WrappersMP
+
+from ...recatvton_core.checkpoints import catalogue
+from ...recatvton_core.checkpoints.loading import Checkpoint, open_checkpoint
+from ...recatvton_core.checkpoints.store import Store
+from . import folders
+from .around_sampling import around_sampling
+from .model import TryOnConfig, TryOnModel
+from .precision import prefers_bf16
+
+NAMES = [*catalogue.CHECKPOINTS, catalogue.DEMO]
+
+
+def open_choice(checkpoint: str, base: str, store: Store) -> Checkpoint:
+    places = folders.MODEL_FOLDERS
+    return open_checkpoint(
+        folders.resolve(checkpoint, NAMES, places), folders.resolve(base, [catalogue.BASE], places), store
+    )
+
+
+class _Patcher(comfy.model_patcher.ModelPatcher):
+    def partially_unload(self, *arguments: Any, **options: Any) -> Any:
+        """The host has no callback for this, and a graph would keep its memory."""
+        self.model.engine.release()
+        return super().partially_unload(*arguments, **options)
+
+
+def load_model(
+    checkpoint: Checkpoint, dtype: torch.dtype | None = None, compile: bool | None = None, disable_dynamic: bool = True
+) -> Any:
+    """Always under the host's classic patcher: its dynamic one moves weights in mid-run, which no graph can replay."""
+    device, offload = management.get_torch_device(), management.unet_offload_device()
+    config = TryOnConfig({"architecture": checkpoint.architecture, "model_channels": checkpoint.architecture.widths[0]})
+    supported = config.supported_inference_dtypes
+    if prefers_bf16(device, "unet"):
+        stored, computed = dtype or torch.bfloat16, torch.bfloat16 if dtype else None
+    else:
+        stored = dtype or management.unet_dtype(device, checkpoint.parameters, supported)
+        computed = management.unet_manual_cast(stored, device, supported)
+    config.set_inference_dtype(stored, computed)
+    model = TryOnModel(config, checkpoint.card, compile, torch.device("meta"))
+    model.diffusion_model.load_state_dict(checkpoint.read(stored, offload), assign=True)
+    model.device = offload
+
+    patcher = _Patcher(model, load_device=device, offload_device=offload)
+    patcher.add_wrapper_with_key(WrappersMP.SAMPLER_SAMPLE, "recatvton", around_sampling)
+    patcher.add_callback_with_key(CallbacksMP.ON_DETACH, "recatvton", _release)
+    patcher.cached_patcher_init = (load_model, (checkpoint, dtype, compile))
+    return patcher
+
+
+def _release(patcher: Any, unpatch_all: bool) -> None:
+    if unpatch_all:
+        patcher.model.engine.release()
