@@ -1,5 +1,6 @@
 """The authors' method on stock diffusers. It shares no code with the project, so the tests use it as an oracle too."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -52,7 +53,14 @@ def encode(vae: Any, pixels: Tensor) -> Tensor:
 
 @torch.no_grad()
 def denoise(
-    unet: Any, person: Tensor, mask: Tensor, garment: Tensor, steps: int, seed: int, catvton: bool = False
+    unet: Any,
+    person: Tensor,
+    mask: Tensor,
+    garment: Tensor,
+    steps: int,
+    seed: int,
+    catvton: bool = False,
+    on_step: Callable[[], object] = lambda: None,
 ) -> Tensor:
     """DDIM at eta 1 and guidance 2.5, with both branches in one batch."""
     scheduler = DDIMScheduler(**BETAS, clip_sample=False, set_alpha_to_one=False, steps_offset=1)
@@ -76,14 +84,19 @@ def denoise(
         without, including = unet(torch.cat([noisy, masks, clean], dim=1), timestep, None).sample.chunk(2)
         guided = without + 2.5 * (including - without)
         latents = scheduler.step(guided, timestep, latents, eta=1.0, variance_noise=draw()).prev_sample
+        on_step()
     return latents[:, :, :height]
 
 
 @torch.no_grad()
-def try_on(unet: Any, vae: Any, person: Tensor, mask: Tensor, garment: Tensor, steps: int, seed: int = 0) -> Tensor:
+def try_on(
+    unet: Any, vae: Any, person: Tensor, mask: Tensor, garment: Tensor, steps: int, on_step: Callable[[], object]
+) -> Tensor:
     """Pictures [batch, height, width, 3] in 0..1 and a mask [batch, height, width], to pictures."""
     person, garment = (2 * pixels.to(vae.device).permute(0, 3, 1, 2).contiguous() - 1 for pixels in (person, garment))
     mask = (mask.to(vae.device)[:, None] >= 0.5).to(vae.dtype)
     hidden, cloth = encode(vae, person * (1 - mask)), encode(vae, garment)
-    latents = denoise(unet, hidden, nn.functional.interpolate(mask, size=hidden.shape[2:]), cloth, steps, seed)
+    latents = denoise(
+        unet, hidden, nn.functional.interpolate(mask, size=hidden.shape[2:]), cloth, steps, 0, on_step=on_step
+    )
     return vae.decode(latents / SCALE).sample.float().permute(0, 2, 3, 1) / 2 + 0.5

@@ -15,7 +15,7 @@ from PIL import Image
 
 from recatvton_core.batch.plan import plan_sheet
 from recatvton_core.batch.preflight import batch_size, check_servers
-from recatvton_core.batch.run import Limits, run_batch
+from recatvton_core.batch.run import Options, run_batch
 from recatvton_core.batch.server import DEFAULT_SERVER, Graph, Server
 from recatvton_core.batch.workflow import Workflow, node
 from recatvton_core.sheets import Row
@@ -96,7 +96,7 @@ def main() -> None:
     parser.add_argument("--server", default=DEFAULT_SERVER)
     parser.add_argument("--checkpoint", default="demo")
     parser.add_argument("--preset", default="paper")
-    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--no-checks", dest="checks", action="store_false")
     parser.add_argument("--batch", type=int, help="rows per job (default: the runner's)")
     parser.add_argument("--rows", type=int, default=64, help="the naive client gets a quarter as many")
     parser.add_argument("--people", type=int, default=1, help="how many the rows are divided among")
@@ -104,7 +104,7 @@ def main() -> None:
     parser.add_argument("--json", type=Path, metavar="FILE")
     options = parser.parse_args()
     server, workflow = Server(options.server), Workflow()
-    workflow.override("ReCatLoader", checkpoint=options.checkpoint, compile=options.compile)
+    workflow.override("ReCatLoader", checkpoint=options.checkpoint)
     workflow.override("ReCatSampler", preset=options.preset)
     size = check_servers([server], workflow).card.size
     batch = options.batch or batch_size(server, size)
@@ -121,7 +121,7 @@ def main() -> None:
         }
         start = time.perf_counter()
         ours = plan_sheet(Path(scratch, "ours", "sheet.csv"), ".png", None)
-        run_batch(ours, Path(scratch, "out"), workflow, [server.url], Limits(batch))
+        run_batch(ours, Path(scratch, "out"), workflow, Options([server.url], options.checks, batch=batch))
         middle = time.perf_counter()
         naive(server.url, workflow, theirs)
         seconds["recatvton batch"] = (middle - start) / options.rows

@@ -31,7 +31,7 @@ def passes(sampling: Sampling) -> float:
         if sampling.reuse == "off" or step in sampling.whole_steps:
             total += branches
         else:
-            total += 0.5 if sampling.holds_guidance else branches / 2
+            total += branches / 2
     return total
 
 
@@ -42,8 +42,6 @@ def candidates() -> list[tuple[str, Sampling]]:
         "aligned": {},
         "aligned, first 60% guided": {"guided_share": 0.6},
         "aligned, reuse": {"reuse": "on"},
-        "aligned, reuse, held guidance": {"reuse": "on", "holds_guidance": True},
-        "even, reuse, held guidance": {"aligned": False, "reuse": "on", "holds_guidance": True},
     }
     return [
         (name, Sampling("dpmpp", steps, **{"aligned": True, "reuse": "off"} | settings))
@@ -65,7 +63,7 @@ def sweep(checkpoint: str, sheet: Path | None, count: int) -> list[dict[str, Any
     def result(sampling: Sampling) -> tuple[Tensor, Tensor]:
         latents = tryon.generator.sample(condition, sampling, range(len(inputs)))
         pictures = [to_image(each).resize((168, 224)) for each in tryon.generator.decode(latents)]
-        return latents * condition.mask, backbone(normalised(pictures).to(tryon.device)).float()
+        return latents * condition.mask, backbone(normalised(pictures).to(tryon.device)).tokens.float()
 
     converged, found = result(_CONVERGED), []
     for family, sampling in tqdm(candidates()):

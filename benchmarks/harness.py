@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 
 import torch
 
+from recatvton_train.tables import markdown_table
+
 T = TypeVar("T")
 GIB = 1 << 30
 
@@ -53,11 +55,6 @@ def hardware(device: torch.device) -> str:
 
 
 def report(title: str, rows: list[dict[str, Any]], out: Path | None) -> None:
-    def cell(value: Any) -> str:
-        return "-" if value is None else f"{value:.3g}" if isinstance(value, float) else str(value)
-
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    lines = [columns, ["---"] * len(columns), *([cell(row.get(name)) for name in columns] for row in rows)]
-    print(f"{title}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines))
+    print(f"{title}\n\n{markdown_table(rows, '.3g')}")
     if out:
         out.write_text(json.dumps({"setup": title, "rows": rows}, indent=2))

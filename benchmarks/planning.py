@@ -29,7 +29,7 @@ def measure(rows: int) -> dict[str, Any]:
         (folder / "sheet.csv").write_text("person,garment,mask\n" + "".join(lines))
         reset_peak(CPU)
         before = peak_gib(CPU)
-        seconds, items = timed(lambda: plan_sheet(folder / "sheet.csv", ".png", None))
+        seconds, items = timed(lambda: plan_sheet(folder / "sheet.csv", ".png", None).items)
         after = peak_gib(CPU)
     return {"rows": len(items), "s": seconds, "added MiB": 1024 * (after - before) if before and after else None}
 

@@ -2,6 +2,7 @@
 
 from comfy_api.latest import ComfyExtension, io
 
+from .editor.best import ReCatPickBest
 from .editor.canvas import GarmentConcatEncode, LatentSplit, ReCatPasteBack
 from .editor.demo import ReCatDemoPictures
 from .editor.garment import ReCatGarment
@@ -30,6 +31,7 @@ class ReCatExtension(ComfyExtension):
             ReCatSampler,
             LatentSplit,
             ReCatPasteBack,
+            ReCatPickBest,
             ReCatDemoPictures,
             ReCatLoadUploads,
             ReCatFindGarment,

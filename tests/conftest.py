@@ -49,7 +49,7 @@ def server(tmp_path_factory, vae_path):
     from support.host import Host
     from support.templates import furnish
 
-    host = Host(tmp_path_factory.mktemp("server"), vae_path)
+    host = Host(tmp_path_factory.mktemp("server"), vae_path, "--fp32-unet", "--fp32-vae")
     furnish(host)
     with host:
         yield host

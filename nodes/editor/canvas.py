@@ -16,14 +16,14 @@ from ...recatvton_core.imaging.previews import model_view
 from ...recatvton_core.method.canvas import split, stack
 from ...recatvton_core.method.conditioning import encode_condition, require_finite
 from ...recatvton_core.tensor_batches import common_length
-from ...recatvton_core.terms import FRAMINGS, MAX_SIDE, Size
+from ...recatvton_core.terms import CATEGORIES, FRAMINGS, MAX_SIDE, Size
 from ..host.model import CONDITION, require_try_on_model
 from ..host.parsers import host_parsers
 from ..host.remembering import encoder_for
 from ..host.running import running_graph, running_node, source_of
 from ..host.tensors import as_colour_image, as_image, image_rows, mask_rows
-from .common import CATEGORY_TAG, MENU, require_canvas, require_painted
-from .garment import GARMENT_MASK_TIP, garment_photos
+from .common import MENU, require_canvas, require_painted
+from .garment import AUTO, GARMENT_MASK_TIP, garment_photos
 
 _MOST_CHANGE = 20  # levels, outside the mask. An SD 1.5 VAE changes a few
 PlacementSocket = io.Custom("RECAT_PLACEMENT")
@@ -70,6 +70,12 @@ class GarmentConcatEncode(io.ComfyNode):
                     optional=True,
                     tooltip="Cut the garment out of its photo. Not needed after Try-On Garment.",
                 ),
+                io.Combo.Input(
+                    "category",
+                    options=[AUTO, *CATEGORIES],
+                    optional=True,
+                    tooltip="Which piece, if someone wears the garment. You are warned if the checkpoint lacks it.",
+                ),
             ],
             outputs=[
                 io.Conditioning.Output("positive", display_name="positive", tooltip="With the garment."),
@@ -94,11 +100,12 @@ class GarmentConcatEncode(io.ComfyNode):
         framing: str = "auto",
         start_from_person: bool = False,
         cut_out: bool = True,
+        category: str | None = AUTO,
     ) -> io.NodeOutput:
         network = require_try_on_model(model)
         card = network.card
         size = Size.parse((width or card.size.width, height or card.size.height))
-        category = getattr(mask, CATEGORY_TAG, None)
+        category = None if category == AUTO else category
         card.warn_if_unsuited(size, category)
         person, mask = image_rows(person, "person"), mask_rows(mask, "mask")
         require_painted(mask)

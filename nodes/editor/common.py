@@ -1,11 +1,12 @@
 """What the nodes share: their menu, and checks of their inputs."""
 
+from comfy_api.latest import io
 from torch import Tensor
 
 from ...recatvton_core.errors import TryOnError
 
 MENU = "Re-CatVTON"
-CATEGORY_TAG = "recat_category"  # set on ReCatMask's MASK, so that the encoder can warn of unsuited weights
+CategorySocket = io.Custom("COMBO")
 PLACEHOLDER = (64, 64)  # a loader's MASK is zeros of this size for a picture with no transparency or painted mask
 
 

@@ -18,7 +18,7 @@ from ...recatvton_core.terms import CATEGORIES, Size
 from ..host import folders
 from ..host.parsers import host_parsers
 from ..host.tensors import as_colour_image, as_image, image_rows, mask_rows
-from .common import MENU
+from .common import MENU, CategorySocket
 
 AUTO = "auto"
 _BATCH_SIZE = Size(768, 1024)  # for the cut-outs of a batch, which must have one size
@@ -45,7 +45,7 @@ class ReCatGarment(io.ComfyNode):
             ],
             outputs=[  # ComfyUI 0.3.64 refuses an output with the id of an input
                 io.Image.Output("shown", display_name="garment", tooltip="As a product photo, for the encoder."),
-                io.Custom("COMBO").Output("found", display_name="category", tooltip="For Try-On Mask."),
+                CategorySocket.Output("found", display_name="category", tooltip="For Try-On Mask and the encoder."),
                 io.Mask.Output("outline", display_name="outline", tooltip="White on the garment, at the photo's size."),
             ],
         )
@@ -57,7 +57,9 @@ class ReCatGarment(io.ComfyNode):
         shown, categories, outlines = [], set(), []
         for image in garment_photos(garment, garment_mask):
             with folders.naming_all_missing():
-                found = find_garment(image, host_parsers(), None if category == AUTO else category, cut_out=cut_out)
+                found = find_garment(
+                    image, host_parsers(), None if category == AUTO else category, needs_outline=True, cut_out=cut_out
+                )
             shown.append(found.shown(image))
             categories.add(found.category)
             outlines.append(found.cut_out(image).getchannel("A"))

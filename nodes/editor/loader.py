@@ -9,7 +9,7 @@ from comfy_api.latest import io
 from ...recatvton_core.checkpoints import catalogue
 from ...recatvton_core.errors import TryOnError, log, require_choice
 from ..host import folders
-from ..host.loading import NAMES, load_model, open_choice
+from ..host.loading import NAMES, files_on_disk, load_model, open_choice
 from ..host.vae import load_vae
 from .common import MENU
 
@@ -66,8 +66,9 @@ class ReCatLoader(io.ComfyNode):
     @classmethod
     def fingerprint_inputs(cls, **choices: Any) -> list[Any]:
         """A file that was replaced under the same name is loaded again."""
-        places = {"checkpoint": folders.MODEL_FOLDERS, "base": folders.MODEL_FOLDERS, "vae": ("vae",)}
-        return [folders.stamp(folders.listed_file(str(choices.get(name)), where)) for name, where in places.items()]
+        defaults = {"checkpoint": "", "base": catalogue.BASE, "vae": catalogue.VAE}
+        files = files_on_disk(*(str(choices.get(name, default)) for name, default in defaults.items()))
+        return list(map(folders.stamp, files))
 
     @classmethod
     def execute(

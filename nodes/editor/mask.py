@@ -16,7 +16,7 @@ from ...recatvton_core.terms import CATEGORIES
 from ..host import folders
 from ..host.parsers import host_parsers
 from ..host.tensors import as_colour_image, as_image, image_rows, mask_rows
-from .common import CATEGORY_TAG, MENU, require_painted
+from .common import MENU, require_painted
 
 
 class ReCatMask(io.ComfyNode):
@@ -85,6 +85,4 @@ class ReCatMask(io.ComfyNode):
                 else:
                     masks.append(mask_from_rough(as_image(rough[row % len(rough)]), image.size, fit))
             previews.append(overlay(image, masks[-1]))
-        mask = to_pixels(masks)
-        setattr(mask, CATEGORY_TAG, category)
-        return io.NodeOutput(mask, to_pixels(previews))
+        return io.NodeOutput(to_pixels(masks), to_pixels(previews))

@@ -4,15 +4,13 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ...recatvton_core.errors import TryOnError, require_choice
+from ...recatvton_core.errors import TryOnError
 from ...recatvton_core.method import presets
 from ...recatvton_core.method.canvas import split
+from ...recatvton_core.method.widgets import PRESETS_OWN, SWITCH, sampling_from_widgets
 from ..host.model import require_try_on_model
 from ..host.sampling import sample
 from .common import MENU, require_canvas
-
-_SWITCH = {"checkpoint": None, "on": True, "off": False}
-_PRESET = "preset"
 
 
 class ReCatSampler(io.ComfyNode):
@@ -48,18 +46,21 @@ class ReCatSampler(io.ComfyNode):
                 ),
                 _number_or_preset("guidance", "How strongly to follow the garment, such as 2.5. 1 is twice as fast."),
                 io.Combo.Input(
-                    "sampler", options=[_PRESET, *presets.SAMPLERS], optional=True, tooltip="Overrides the preset's."
+                    "sampler",
+                    options=[PRESETS_OWN, *presets.SAMPLERS],
+                    optional=True,
+                    tooltip="Overrides the preset's.",
                 ),
                 _number_or_preset("eta", "DDIM's fresh noise per step, from 0 to 1."),
                 io.Combo.Input(
                     "gt_injection",
-                    options=list(_SWITCH),
+                    options=list(SWITCH),
                     optional=True,
                     tooltip="Rebuild the garment half from the real one at each step. Re-CatVTON: on. CatVTON: off.",
                 ),
                 io.Combo.Input(
                     "garment_free_cfg",
-                    options=list(_SWITCH),
+                    options=list(SWITCH),
                     optional=True,
                     tooltip="Hide the garment entirely from the negative. Re-CatVTON: on. CatVTON: off.",
                 ),
@@ -87,28 +88,10 @@ class ReCatSampler(io.ComfyNode):
         negative: list[Any],
         latent: dict[str, Any],
         seed: int,
-        preset: str,
-        steps: int = 0,
-        guidance: float | str = _PRESET,
-        sampler: str = _PRESET,
-        eta: float | str = _PRESET,
-        gt_injection: str = "checkpoint",
-        garment_free_cfg: str = "checkpoint",
         seeds: str = "",
-        reuse: str = "auto",
+        **widgets: Any,
     ) -> io.NodeOutput:
-        require_choice("gt_injection", gt_injection, _SWITCH)
-        require_choice("garment_free_cfg", garment_free_cfg, _SWITCH)
-        sampling = require_try_on_model(model).card.sampling(
-            preset,
-            sampler=None if sampler == _PRESET else sampler,
-            steps=steps or None,
-            guidance=_override("guidance", guidance),
-            eta=_override("eta", eta),
-            inject=_SWITCH[gt_injection],
-            garment_free=_SWITCH[garment_free_cfg],
-            reuse=None if reuse == "auto" else reuse,
-        )
+        sampling = sampling_from_widgets(require_try_on_model(model).card, **widgets)
         canvas = latent["samples"]
         require_canvas(canvas)
         if "noise_mask" in latent or split(canvas)[0].any():
@@ -121,17 +104,10 @@ class ReCatSampler(io.ComfyNode):
 
 def _number_or_preset(name: str, tooltip: str) -> Any:
     """A text box that also takes a FLOAT: no number is free to stand for the preset's."""
-    box = io.String.Input(name, default=_PRESET, optional=True, tooltip=f"{tooltip} '{_PRESET}' leaves the preset's.")
+    box = io.String.Input(
+        name, default=PRESETS_OWN, optional=True, tooltip=f"{tooltip} '{PRESETS_OWN}' leaves the preset's."
+    )
     return io.MultiType.Input(box, types=[io.Float])
-
-
-def _override(name: str, value: float | str) -> float | None:
-    if str(value).strip() in (_PRESET, ""):
-        return None
-    try:
-        return float(value)
-    except ValueError as error:
-        raise TryOnError(f"{name} must be a number, such as 0.5, or '{_PRESET}', not {value!r}.") from error
 
 
 def _seeds(listed: str, shared: int, count: int) -> list[int]:

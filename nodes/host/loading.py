@@ -1,5 +1,6 @@
 """From a checkpoint's name to a MODEL that the host manages."""
 
+from pathlib import Path
 from typing import Any
 
 import comfy.model_management as management
@@ -23,6 +24,17 @@ def open_choice(checkpoint: str, base: str, store: Store) -> Checkpoint:
     return open_checkpoint(
         folders.resolve(checkpoint, NAMES, places), folders.resolve(base, [catalogue.BASE], places), store
     )
+
+
+def files_on_disk(checkpoint: str, base: str, vae: str) -> list[Path | None]:
+    """The file that each choice stands for now, if there is one."""
+
+    def file(choice: str, places: tuple[str, ...]) -> Path | None:
+        if choice in catalogue.RELEASES:
+            return Store(folders.download_folders()).find(catalogue.RELEASES[choice])
+        return catalogue.DEMO_FILE if choice == catalogue.DEMO else folders.listed_file(choice, places)
+
+    return [file(checkpoint, folders.MODEL_FOLDERS), file(base, folders.MODEL_FOLDERS), file(vae, ("vae",))]
 
 
 class _Patcher(comfy.model_patcher.ModelPatcher):

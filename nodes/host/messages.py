@@ -1,19 +1,47 @@
-"""Send the core's warnings to the editor, where `web/messages.js` shows them."""
+"""Send the core's warnings to the editor, where `web/messages.js` shows them, and keep its doubts for the runner."""
 
 import logging
+from collections import OrderedDict
+from functools import cache
 
 from server import PromptServer
 
 from ...recatvton_core.errors import log
-from .running import running_node
+from ...recatvton_core.hashing import digest
+from .running import Graph, running_graph, running_node, source_of
+
+_REMEMBERED = 1000
+# By all that a node was given, because a node whose result the host has cached does not raise its doubts again.
+_doubts: OrderedDict[str, dict[str, None]] = OrderedDict()
 
 
-class _ToEditor(logging.Handler):
+class _Listener(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         server = PromptServer.instance
-        if (node := running_node()) is not None and server.client_id is not None:
+        if (node := running_node()) is None:
+            return
+        if server.client_id is not None:
             server.send_sync("recatvton.warning", {"node": node, "text": record.getMessage()}, server.client_id)
+        if getattr(record, "is_doubt", False) and (key := _identities(running_graph()).get(node)):
+            _doubts[key] = _doubts.pop(key, {}) | {record.getMessage(): None}
+            if len(_doubts) > _REMEMBERED:
+                _doubts.popitem(last=False)
 
 
 def register_warnings() -> None:
-    log.addHandler(_ToEditor(logging.WARNING))
+    log.addHandler(_Listener(logging.WARNING))
+
+
+def doubts_of_running_job() -> list[str]:
+    return list(dict.fromkeys(doubt for key in _identities(running_graph()).values() for doubt in _doubts.get(key, ())))
+
+
+def _identities(graph: Graph) -> dict[str, str]:
+    @cache
+    def of(key: str) -> str:
+        sources = {name: source_of(graph, key, name) for name in graph[key]["inputs"]}
+        return digest(
+            graph[key]["class_type"], graph[key]["inputs"], [of(each) for each in sources.values() if each in graph]
+        )
+
+    return {key: of(key) for key in graph}

@@ -1,5 +1,6 @@
 """The nodes of `recatvton batch` jobs. ComfyUI runs nodes in turn, so the GPU waits for whatever they do."""
 
+import json
 import re
 import uuid
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from PIL import Image
 from server import PromptServer
 from torch import Tensor
 
-from ...recatvton_core.errors import TryOnError
+from ...recatvton_core.errors import MissingWeights, TryOnError
 from ...recatvton_core.garments.search import find_garment
 from ...recatvton_core.imaging.files import png_bytes
 from ...recatvton_core.imaging.pixels import to_pixels
@@ -22,6 +23,8 @@ from ...recatvton_core.method.conditioning import require_finite
 from ...recatvton_core.terms import CATEGORIES, UPLOAD_FOLDER
 from ..editor.common import MENU
 from ..editor.garment import AUTO
+from ..host.checking import verdicts_on
+from ..host.messages import doubts_of_running_job
 from ..host.parsers import host_parsers
 from ..host.tensors import as_colour_image
 
@@ -105,18 +108,37 @@ class ReCatHandOver(io.ComfyNode):
             node_id="ReCatHandOver",
             display_name="Hand Over Batch Results",
             category=f"{MENU}/batch runner",
-            description="Used by `recatvton batch`: holds pictures in memory until it fetches them.",
-            inputs=[io.Image.Input("images", tooltip="The job's results.")],
+            description="Used by `recatvton batch`: checks pictures, and holds them in memory until it fetches them.",
+            inputs=[
+                io.Image.Input("images", tooltip="The job's results."),
+                io.String.Input("categories", optional=True, tooltip="A JSON list of each result's, to check them."),
+                io.Image.Input("garment", optional=True, tooltip="What each is checked against."),
+                io.Mask.Input("mask", optional=True, tooltip="Where each was to change."),
+                io.Image.Input("person", optional=True, tooltip="Each before the change."),
+            ],
             is_output_node=True,
         )
 
     @classmethod
-    def fingerprint_inputs(cls, images: Tensor | None = None) -> str:
+    def fingerprint_inputs(cls, **inputs: Any) -> str:
         """Never from the cache: a picture can be fetched only once."""
         return uuid.uuid4().hex
 
     @classmethod
-    def execute(cls, images: Tensor) -> io.NodeOutput:
+    def execute(
+        cls,
+        images: Tensor,
+        categories: str = "[]",
+        garment: Tensor | None = None,
+        mask: Tensor | None = None,
+        person: Tensor | None = None,
+    ) -> io.NodeOutput:
         require_finite(images)
+        facts: dict[str, Any] = {"doubts": doubts_of_running_job(), "verdicts": [], "unchecked": ""}
+        try:
+            if garment is not None:
+                facts["verdicts"] = verdicts_on(images, garment, json.loads(categories) or [None], mask, person)
+        except MissingWeights as error:  # a server that is offline still makes pictures
+            facts["unchecked"] = str(error)
         names = [_hold(partial(lambda row: png_bytes(as_colour_image(row)), pixels)) for pixels in images]
-        return io.NodeOutput(ui={"results": names})
+        return io.NodeOutput(ui={"results": names, "facts": [facts]})

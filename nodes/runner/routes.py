@@ -2,23 +2,19 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Any
 
 from aiohttp import web
 from server import PromptServer
 
-from ...recatvton_core.checkpoints.catalogue import BASE, CHECKPOINTS
-from ...recatvton_core.checkpoints.store import Store
+from ...recatvton_core.checkpoints.catalogue import BASE, VAE
 from ...recatvton_core.errors import TryOnError
-from ...recatvton_core.hashing import file_identity
 from ..editor.photos import upright_copy
-from ..host.folders import download_folders, listed_file
-from ..host.loading import open_choice
 from .job_nodes import waiting_results
+from .weights import weights_facts
 
 
 def register_routes() -> None:
-    PromptServer.instance.routes.get("/recatvton/checkpoint")(_checkpoint)
+    PromptServer.instance.routes.get("/recatvton/weights")(_weights)
     PromptServer.instance.routes.get("/recatvton/result/{name}")(_result)
     PromptServer.instance.routes.post("/recatvton/upright")(_upright)
 
@@ -36,23 +32,11 @@ async def _result(request: web.Request) -> web.Response:
     return web.Response(body=await asyncio.wrap_future(png), content_type="image/png")
 
 
-async def _checkpoint(request: web.Request) -> web.Response:
+async def _weights(request: web.Request) -> web.Response:
     query = request.query
+    names = query.get("checkpoint", ""), query.get("base") or BASE, query.get("vae") or VAE
     try:
-        facts = await asyncio.to_thread(
-            _facts, query.get("name", ""), query.get("base") or BASE, query.getall("lora", [])
-        )
+        facts = await asyncio.to_thread(weights_facts, *names, query.getall("lora", []))
     except (TryOnError, OSError) as error:
         facts = {"error": str(error)}
     return web.json_response(facts)
-
-
-def _facts(name: str, base: str, loras: list[str]) -> dict[str, Any]:
-    """The working size, and identities that change when the weights do. A release is not downloaded for this."""
-    if name in CHECKPOINTS and (card := CHECKPOINTS[name].card):
-        identity = name
-    else:
-        checkpoint = open_choice(name, base, Store(download_folders()))
-        card, identity = checkpoint.card, file_identity(checkpoint.path)
-    found = {lora: file_identity(path) for lora in loras if (path := listed_file(lora, ("loras",)))}
-    return {"size": str(card.size), "categories": card.categories, "identity": identity, "loras": found}

@@ -11,11 +11,13 @@ from dataclasses import dataclass, field
 from ..errors import TryOnError, log
 from .makers import Maker, Result
 from .plan import Item
+from .preflight import WeightsChanged
 from .server import QUEUE_DEPTH, JobFailed, Server, Stopped, Unreachable
 
 _HANDS = QUEUE_DEPTH + 2  # threads per server: while two wait on it, the others upload and save
 _PICTURE_THREADS = max(2, min((os.cpu_count() or 1) - 1, 16))  # a server on this machine needs a core too
 _ATTEMPTS = {JobFailed: 2, Unreachable: 5}  # per row. A row that crashes servers must not be retried for ever
+_TOO_LARGE = "Its pictures are too large for this machine's memory. Scale them down."
 
 
 @dataclass
@@ -24,21 +26,23 @@ class Dispatcher:
     save: Callable[[Item, Result], None]
     fail: Callable[[Sequence[Item], str], None]
     patience: float  # seconds to wait for a server to come back
+    vouch: Callable[[Server], None] = lambda server: None  # raises if a job's pictures are not to be trusted
 
     _waiting: deque[Item] = field(default_factory=deque)
     _alone: set[str] = field(default_factory=set)  # rows of a failed batch, now to be tried one by one
     _attempts: Counter[tuple[str, type]] = field(default_factory=Counter)
     _failures: Counter[str] = field(default_factory=Counter)  # each server's, in a row
+    _news: dict[str, str] = field(default_factory=dict)  # the last that was said of each server
     _busy: int = 0
     _changed: threading.Condition = field(default_factory=threading.Condition)
     _stop: threading.Event = field(default_factory=threading.Event)
 
     def run(self, items: Sequence[Item], servers: dict[Server, int]) -> None:
         """`servers` gives each one's batch size. An exception, Ctrl-C too, cancels our jobs on its way out."""
-        subjects = {subject: place for place, subject in enumerate(dict.fromkeys(item.subject for item in items))}
-        self._waiting.extend(sorted(items, key=lambda item: subjects[item.subject]))
+        places = {sitter: place for place, sitter in enumerate(dict.fromkeys(item.sitter for item in items))}
+        self._waiting.extend(sorted(items, key=lambda item: places[item.sitter]))
         for server in servers:
-            server.stop = self._stop
+            server.stop, server.patience = self._stop, self.patience
         with ThreadPoolExecutor(_PICTURE_THREADS) as pool, ThreadPoolExecutor(_HANDS * len(servers)) as crew:
             try:
                 hands = {
@@ -57,13 +61,20 @@ class Dispatcher:
             retry: list[Item] = []
             down = False
             try:
-                list(pool.map(self._save, items, self.maker.make(server, items, pool)))
+                results = self.maker.make(server, items, pool)
+                self.vouch(server)
+                list(pool.map(self._save, items, results))
                 self._failures[server.name] = 0
             except Stopped:
                 return
+            except WeightsChanged:
+                raise
+            except MemoryError:
+                retry = self._after_failure(items, TryOnError(_TOO_LARGE))
             except TryOnError as error:
                 retry, down = self._after_failure(items, error), isinstance(error, Unreachable)
-                self._failures[server.name] += isinstance(error, JobFailed)
+                if isinstance(error, JobFailed):
+                    self._failures[server.name] += 1
             finally:
                 self._give_back(retry)
             if down and not self._comes_back(server):
@@ -76,6 +87,8 @@ class Dispatcher:
             self.save(item, result)
         except TryOnError as error:
             self.fail([item], str(error))
+        except MemoryError:
+            self.fail([item], _TOO_LARGE)
 
     def _take(self, batch: int) -> list[Item]:
         """The next job's rows. Nothing once all is done; but while others work, rows may come back."""
@@ -117,13 +130,22 @@ class Dispatcher:
         while self._pause(1) and time.monotonic() < deadline:
             try:
                 server.queued()
-                return True
             except TryOnError:
-                pass
-        if self._failures[server.name] >= 0 and not self._stop.is_set():
-            self._failures[server.name] = -1  # said once for all its threads
-            log.warning("%s stopped answering. Its rows go to any other servers.", server.name)
+                self._say(server, f"has stopped answering. Waiting up to {self.patience:g} s for it.")
+                continue
+            if server.name in self._news:
+                self._say(server, "answers again.")
+            return True
+        if self._waiting and not self._stop.is_set():
+            self._say(server, "has stopped answering, and is given up. Its rows go to any other servers.")
         return False
+
+    def _say(self, server: Server, news: str) -> None:
+        """Once for all its threads."""
+        with self._changed:
+            if self._news.get(server.name) != news:
+                self._news[server.name] = news
+                log.warning("%s %s", server.name, news)
 
     def _pause(self, seconds: float) -> bool:
         """False if there is nothing left to wait for."""

@@ -1,9 +1,22 @@
 """Run part of a workflow on a server."""
 
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
 from PIL import Image
 
+from ..inspecting.verdict import Verdict
 from .server import JobFailed, Reply, Server
 from .workflow import Workflow, node
+
+RUNNER_NODES = ("ReCatLoadUploads", "ReCatFindGarment", "ReCatHandOver")
+
+
+class Handed(NamedTuple):
+    pictures: list[Image.Image]
+    doubts: list[str]  # that the job's nodes raised
+    verdicts: list[Verdict]  # one for each picture, or none
 
 
 def run_node(server: Server, job: Workflow, key: str) -> Reply:
@@ -11,10 +24,16 @@ def run_node(server: Server, job: Workflow, key: str) -> Reply:
     return server.run(job.needed_for(loader) | job.needed_for(key), key)
 
 
-def pictures_of(server: Server, job: Workflow, images: list[object], count: int) -> list[Image.Image]:
-    """`images` is a link to some node's IMAGE."""
-    job.graph["batch result"] = node("ReCatHandOver", images=images)
-    pictures = run_node(server, job, "batch result").pictures
+def pictures_of(
+    server: Server, job: Workflow, images: list[object], count: int, checked_as: Sequence[str | None] = ()
+) -> Handed:
+    """`images` is a link to some node's IMAGE. With `checked_as`, each one's category, they are checked too."""
+    encoder = job.inputs(job.encoder)
+    sources: dict[str, Any] = {name: encoder[name] for name in ("person", "mask", "garment") if checked_as}
+    job.graph["batch result"] = node("ReCatHandOver", images=images, categories=json.dumps(checked_as), **sources)
+    pictures, (facts,) = run_node(server, job, "batch result")
     if len(pictures) != count:
         raise JobFailed(f"The workflow gave {len(pictures)} pictures where {count} were expected.")
-    return pictures
+    if facts["unchecked"]:
+        server.stop_checking(facts["unchecked"])
+    return Handed(pictures, facts["doubts"], [Verdict(*each) for each in facts["verdicts"]])

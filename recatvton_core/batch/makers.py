@@ -12,21 +12,22 @@ from PIL import Image
 from ..imaging.colour import as_srgb
 from ..imaging.files import describe, png_bytes, read_image
 from ..imaging.masks import checked
+from ..inspecting.verdict import Verdict
 from ..parsing.overview import overview_of
 from ..terms import Size
 from .garments import Garments, Question
 from .jobs import pictures_of
+from .people import Sitter, Sitters
 from .plan import Item
 from .server import Server
-from .subjects import Subject, Subjects
 from .workflow import Workflow, node
-
-RUNNER_NODES = ("ReCatLoadUploads", "ReCatFindGarment", "ReCatHandOver")
 
 
 class Result(NamedTuple):
     finish: Callable[[], Image.Image]  # on whichever thread calls it
     category: str | None  # the row's own, or the one that was found
+    doubts: list[str]
+    verdict: Verdict | None
 
 
 class Maker(Protocol):
@@ -48,7 +49,7 @@ class FramingHere:
 
     def __init__(self, workflow: Workflow, size: Size, framing: str, cut_out: bool) -> None:
         self.workflow, self.size = workflow, size
-        self._subjects = Subjects(size, framing)
+        self._sitters = Sitters(size, framing)
         self._garments = Garments(workflow, size, framing, cut_out)
 
     def make(self, server: Server, items: Sequence[Item], pool: Executor) -> list[Result]:
@@ -60,12 +61,12 @@ class FramingHere:
         ]
         garments = pool.map(self._garments.framed, questions)
         each_of = pool.map if all(item.row.mask for item in items) else map
-        subjects = list(each_of(partial(self._subject, server), items))
-        sent = subjects[:1] if len({item.subject for item in items}) == 1 else subjects
+        sitters = list(each_of(partial(self._sitter, server), items))
+        sent = sitters[:1] if len({item.sitter for item in items}) == 1 else sitters
         job = self.workflow.copy()
         for key, pngs in (
-            ("batch people", [subject.person for subject in sent]),
-            ("batch mask pictures", [subject.mask for subject in sent]),
+            ("batch people", [sitter.person for sitter in sent]),
+            ("batch mask pictures", [sitter.mask for sitter in sent]),
             ("batch garments", list(garments)),
         ):
             job.graph[key] = node("ReCatLoadUploads", names=" ".join(map(server.upload, pngs)))
@@ -81,21 +82,26 @@ class FramingHere:
             framing="whole",
         )
         job.override("ReCatSampler", seeds=" ".join(str(item.seed) for item in items))
-        pictures = pictures_of(server, job, [job.only("VAEDecode"), 0], len(items))
-        return [
-            Result(partial(self._subjects.dressed, subject, picture), item.category)
-            for item, subject, picture in zip(items, subjects, pictures, strict=True)
-        ]
+        categories = [item.category for item in items] if server.checks else []
+        handed = pictures_of(server, job, [job.only("VAEDecode"), 0], len(items), categories)
+        results = []
+        for row, (item, sitter, finding) in enumerate(zip(items, sitters, findings, strict=True)):
+            doubts = [*sitter.doubts, f"The garment {finding.doubt}"] if finding.doubt else sitter.doubts
+            finish = partial(self._sitters.dressed, sitter, handed.pictures[row])
+            verdict = handed.verdicts[row] if handed.verdicts else None
+            results.append(Result(finish, item.category, doubts + handed.doubts, verdict))
+        return results
 
-    def _subject(self, server: Server, item: Item) -> Subject:
-        return self._subjects.get(item, partial(self._parsed, server, item.category))
+    def _sitter(self, server: Server, item: Item) -> Sitter:
+        return self._sitters.get(item, partial(self._parsed, server, item.category))
 
-    def _parsed(self, server: Server, category: str | None, photo: Image.Image) -> Image.Image:
+    def _parsed(self, server: Server, category: str | None, photo: Image.Image) -> tuple[Image.Image, list[str]]:
         job = self.workflow.copy()
         job.inputs(job.person)["image"] = server.upload(png_bytes(overview_of(photo)))
         job.set_category(category)
         job.graph["mask picture"] = node("MaskToImage", mask=job.inputs(job.encoder)["mask"])
-        return pictures_of(server, job, ["mask picture", 0], 1)[0]
+        (mask,), doubts, _ = pictures_of(server, job, ["mask picture", 0], 1)
+        return mask, doubts
 
 
 class AsExported:
@@ -105,23 +111,28 @@ class AsExported:
 
     def __init__(self, workflow: Workflow) -> None:
         self.workflow = workflow
-        self._png = lru_cache(maxsize=6)(self._read)
+        self._photo = lru_cache(maxsize=6)(_read)
 
     def make(self, server: Server, items: Sequence[Item], pool: Executor) -> list[Result]:
         (item,), job = items, self.workflow.copy()
-        garment = pool.submit(self._read, item.row.garment, "garment")
-        job.inputs(job.person)["image"] = server.upload(self._png(item.row.person, "person"))
-        job.inputs(job.garment)["image"] = server.upload(garment.result())
-        if item.row.mask:
-            job.use_mask(server.upload(self._png(item.row.mask, "mask")))
+        garment, (person, size) = (
+            pool.submit(_read, item.row.garment, "garment"),
+            self._photo(item.row.person, "person"),
+        )
+        job.inputs(job.person)["image"] = server.upload(person)
+        job.inputs(job.garment)["image"] = server.upload(garment.result()[0])
+        if mask := item.row.mask:  # at the photo's size, as the loader's own MASK would be
+            region, _ = checked(read_image(mask, "mask"), size, describe(mask, "mask"))
+            job.use_mask(server.upload(png_bytes(region.resize(size, Image.Resampling.NEAREST))))
         else:
             job.use_automatic_mask(item.category)
         job.set_category(item.category)
         job.set_seed(item.seed)
-        (picture,) = pictures_of(server, job, job.inputs(job.output)["images"], 1)
-        return [Result(picture.copy, item.category)]
+        images = job.inputs(job.output)["images"]
+        (picture,), doubts, verdicts = pictures_of(server, job, images, 1, [item.category] if server.checks else [])
+        return [Result(picture.copy, item.category, doubts, verdicts[0] if verdicts else None)]
 
-    @staticmethod
-    def _read(path: Path, role: str) -> bytes:
-        image = read_image(path, role)
-        return png_bytes(checked(image, image.size, describe(path, role))[0] if role == "mask" else as_srgb(image))
+
+def _read(path: Path, role: str) -> tuple[bytes, tuple[int, int]]:
+    image = as_srgb(read_image(path, role))
+    return png_bytes(image), image.size

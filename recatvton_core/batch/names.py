@@ -3,12 +3,21 @@
 import re
 import unicodedata
 
+from ..hashing import digest
+
+SUBFOLDERS = OUTDATED, REJECTED, THUMBNAILS = "outdated", "rejected", "thumbnails"  # of the output folder
+
 _RESERVED = re.compile(r"(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³])(\.|$)", re.IGNORECASE)  # devices, on Windows
 _LONGEST = 120  # bytes
 
 
 def seed_for(identity: str) -> int:
     return int(identity[:8], 16)
+
+
+def next_seed(seed: int, *why: object) -> int:
+    """Another seed for the same row, which is again the same on every run."""
+    return seed_for(digest(seed, *why))
 
 
 def safe_stem(text: str) -> str:

@@ -4,27 +4,77 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from ..checkpoints.card import Card
+from ..checkpoints.card import METADATA_KEY, Card, from_metadata, to_metadata
 from ..errors import TryOnError, some
+from ..model.config import Architecture
 from ..terms import Size
-from .makers import RUNNER_NODES
+from .jobs import RUNNER_NODES
 from .server import Server
-from .workflow import Workflow, is_link, loads_picture
+from .workflow import Workflow, is_link, loads_picture, node
 
 _GIB = 1 << 30
 
 
 class Weights(NamedTuple):
-    identity: str
-    loras: dict[str, str]  # each one's name and identity
-    card: Card
+    """What a server would make pictures with. Files are told by their SHA-256."""
+
+    checksums: list[str]  # of any base, and of the checkpoint
+    vae: str
+    loras: dict[str, str]  # by name
+    release: str | None  # its name, if it is a released one
+    stored_card: str
+
+    @classmethod
+    def unknown(cls) -> "Weights":
+        """Enough to plan for a folder that holds nothing yet."""
+        return cls([""], "", {}, None, to_metadata(Card(), Architecture())[METADATA_KEY])
+
+    @property
+    def card(self) -> Card:
+        return from_metadata(self.stored_card)[0]
+
+
+class WeightsChanged(TryOnError):
+    """A server's files were replaced in the middle of a run."""
 
 
 def check_servers(servers: Sequence[Server], workflow: Workflow) -> Weights:
-    found = {server.name: _check(server, workflow) for server in servers}
-    if any(weights != found[servers[0].name] for weights in found.values()):
+    found = {}
+    for server in servers:
+        _check_nodes(server, workflow)
+        if (weights := weights_on(server, workflow)) is None:  # loading them downloads them
+            loader = workflow.only("ReCatLoader")
+            server.run(
+                workflow.needed_for(loader) | {"batch load": node("PreviewAny", source=[loader, 0])}, "batch load"
+            )
+        found[server.name] = weights or weights_on(server, workflow)
+    if (first := found[servers[0].name]) is None or any(weights != first for weights in found.values()):
         raise TryOnError(f"The servers ({', '.join(found)}) have different weights under the same name.")
-    return found[servers[0].name]
+    return first
+
+
+def weights_question(workflow: Workflow) -> dict[str, Any]:
+    """The names of the workflow's model files."""
+    loader = workflow.inputs(workflow.only("ReCatLoader"))
+    loras = [value for each in workflow.graph.values() for name, value in each["inputs"].items() if "lora" in name]
+    names = {name: str(loader.get(name, "")) for name in ("checkpoint", "base", "vae")}
+    return names | {"lora": [value for value in loras if isinstance(value, str)]}
+
+
+def weights_on(server: Server, workflow: Workflow) -> Weights | None:
+    """None if some are still to be downloaded."""
+    facts = server.get("/recatvton/weights", **weights_question(workflow))
+    if facts is None or "error" in facts:
+        raise TryOnError(f"{server.name}: {facts['error'] if facts else 'update the Re-CatVTON extension there.'}")
+    return None if facts.get("missing") else Weights(**facts)
+
+
+def require_same_weights(server: Server, workflow: Workflow, weights: Weights) -> None:
+    if weights_on(server, workflow) != weights:
+        raise WeightsChanged(
+            f"The weights on {server.name} were replaced during the run, so it has stopped. Put them back and run "
+            "again to resume, or run again as it is to make every picture with the new ones."
+        )
 
 
 def batch_size(server: Server, size: Size) -> int:
@@ -36,7 +86,7 @@ def batch_size(server: Server, size: Size) -> int:
     return max(1, min(8, int(8 / relative), int((device["vram_total"] / _GIB - 4) / relative)))
 
 
-def _check(server: Server, workflow: Workflow) -> Weights:
+def _check_nodes(server: Server, workflow: Workflow) -> None:
     for kind in dict.fromkeys([*(each["class_type"] for each in workflow.graph.values()), *RUNNER_NODES]):
         info = (server.get(f"/object_info/{quote(kind, safe='')}") or {}).get(kind)
         if info is None:
@@ -45,18 +95,6 @@ def _check(server: Server, workflow: Workflow) -> Weights:
         for each in workflow.graph.values():
             if each["class_type"] == kind and not loads_picture(each):
                 _check_choices(server, each["inputs"], specs)
-    loader = workflow.inputs(workflow.only("ReCatLoader"))
-    loras = [value for each in workflow.graph.values() for name, value in each["inputs"].items() if "lora" in name]
-    facts = server.get(
-        "/recatvton/checkpoint",
-        name=str(loader.get("checkpoint")),
-        base=str(loader.get("base", "")),
-        lora=[value for value in loras if isinstance(value, str)],
-    )
-    if facts is None or "error" in facts:
-        raise TryOnError(f"{server.name}: {facts['error'] if facts else 'update the Re-CatVTON extension there.'}")
-    card = Card(size=Size.parse(facts["size"]), categories=tuple(facts["categories"]))
-    return Weights(facts["identity"], facts["loras"], card)
 
 
 def _check_choices(server: Server, inputs: dict[str, Any], specs: dict[str, Any]) -> None:
@@ -64,7 +102,7 @@ def _check_choices(server: Server, inputs: dict[str, Any], specs: dict[str, Any]
         kind, *details = specs.get(name, [None])
         choices = kind if isinstance(kind, list) else details[0].get("options") if kind == "COMBO" else None
         if choices is not None and not is_link(value) and value not in choices:
-            advice = " Copy your own into its models/recatvton, and give the file's name." * (name == "checkpoint")
+            advice = " Copy your own into its models/recatvton, and give its name." if name == "checkpoint" else ""
             raise TryOnError(
                 f"{server.name} has no {name} {value!r}. It has: {some(list(map(str, choices)), 20)}.{advice}"
             )

@@ -1,42 +1,56 @@
 """What has been made, and from what. It survives a kill at any moment."""
 
+import json
 import os
 import sqlite3
 import threading
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from itertools import count
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..atomic import move, sole_user
-from ..errors import TryOnError, counted, log, some
+from ..atomic import sole_user
+from ..errors import TryOnError
 from ..hashing import sha256
-from .checks import is_whole_picture
+from ..stored import StoredFormat
 from .names import same_file_key
+from .naming import Name
 
 FILE = "record.sqlite"
-FORMAT_VERSION = 1
-DONE, FAILED, PENDING = "done", "failed", "pending"
-_OUTDATED = "outdated"
-_BEING_SAVED = -1  # in place of a size
 
-_TABLES = f"""
+# A new record starts as an empty one of version 1. Release 0.1.0's lacked the last two tables.
+_VERSION_1 = """
 CREATE TABLE IF NOT EXISTS results (file TEXT PRIMARY KEY, recipe TEXT, status TEXT, error TEXT, bytes INTEGER);
 CREATE TABLE IF NOT EXISTS inputs (path BLOB PRIMARY KEY, bytes INTEGER, modified INTEGER, sha256 TEXT);
 CREATE TABLE IF NOT EXISTS run (client TEXT);
 CREATE TABLE IF NOT EXISTS loras (name TEXT PRIMARY KEY, first_sha256 TEXT);
-CREATE TABLE IF NOT EXISTS categories (file TEXT PRIMARY KEY, category TEXT);
 CREATE TABLE IF NOT EXISTS reports (sha256 TEXT PRIMARY KEY);
-PRAGMA user_version = {FORMAT_VERSION};
 """
+_TO_VERSION_2 = """
+CREATE TABLE takes (path TEXT PRIMARY KEY, facts TEXT);
+CREATE TABLE names (key TEXT PRIMARY KEY, stem TEXT, identity TEXT, pair TEXT, rejections INTEGER);
+CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT);
+INSERT INTO takes SELECT file, '{"fingerprint": "' || recipe || '", "bytes": ' || bytes || '}' FROM results;
+DROP TABLE results;
+"""
+FORMAT: StoredFormat[str] = StoredFormat((lambda script: script + _VERSION_1 + _TO_VERSION_2,))
 
 
-class Outcome(NamedTuple):
-    status: str
-    error: str
-    category: str | None  # that the picture was made for
+@dataclass(frozen=True)
+class Take:
+    """One picture that was made."""
+
+    fingerprint: str  # of all that decided its pixels, but for retakes. Empty if it must never come back
+    bytes: int = 0
+    seed: int | None = None
+    category: str | None = None
+    doubts: list[str] = field(default_factory=list)  # raised on the way
+    failings: list[str] = field(default_factory=list)  # found by the check
+    mismatch: float | None = None  # None if it was not checked
+    retakes: int = 0  # how many other seeds have been tried
+    retouched: bool = False
 
 
 class Record:
@@ -50,25 +64,32 @@ class Record:
         self.client = str(
             uuid.uuid5(uuid.NAMESPACE_URL, ascii((self._query("SELECT client FROM run"), folder.resolve())))
         )
+        self.takes = {path: Take(**json.loads(facts)) for path, facts in self._query("SELECT * FROM takes")}
+        self.names = {key: Name(*rest) for key, *rest in self._query("SELECT * FROM names")}
+        self.first_loras = dict(self._query("SELECT * FROM loras"))  # as version 1 knew them
 
     @classmethod
     @contextmanager
-    def open(cls, folder: Path) -> Iterator["Record"]:
+    def open(cls, folder: Path, as_copy: bool = False) -> Iterator["Record"]:
+        """With `as_copy`, changes stay in memory, and the folder need not exist."""
+        path = folder / FILE
         try:
-            with sole_user(folder), closing(sqlite3.connect(folder / FILE, check_same_thread=False)) as connection:
-                (version,) = connection.execute("PRAGMA user_version").fetchone()
-                if version > FORMAT_VERSION:
-                    raise TryOnError(
-                        f"{folder / FILE} has format version {version}; this release reads {FORMAT_VERSION}."
-                    )
+            with ExitStack() as stack:
+                if not as_copy:
+                    stack.enter_context(sole_user(folder))
+                connection = sqlite3.connect(":memory:" if as_copy else path, check_same_thread=False)
+                stack.enter_context(closing(connection))
+                if as_copy and path.exists():
+                    with closing(sqlite3.connect(path)) as stored:
+                        stored.backup(connection)
                 if (verdict := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
                     raise sqlite3.DatabaseError(verdict)
-                connection.executescript(_TABLES)
+                (version,) = connection.execute("PRAGMA user_version").fetchone()
+                if script := FORMAT.upgraded("", version or 1, path):
+                    connection.executescript(f"BEGIN; {script} PRAGMA user_version = {FORMAT.version}; COMMIT;")
                 yield cls(connection, folder)
         except (sqlite3.Error, UnicodeDecodeError) as error:
-            raise TryOnError(
-                f"Cannot use the run's record {folder / FILE}: {error}. Finished pictures are safe."
-            ) from error
+            raise TryOnError(f"Cannot use the run's record {path}: {error}. Finished pictures are safe.") from error
 
     def content_hashes(self, paths: set[Path]) -> dict[Path, str]:
         """A file is read again only if its size or time has changed."""
@@ -83,79 +104,36 @@ class Record:
         self._write("INSERT OR REPLACE INTO inputs VALUES (?, ?, ?, ?)", fresh)
         return hashes
 
-    def replaced(self, loras: Mapping[str, str]) -> list[str]:
-        """The checksums of those LoRAs that are no longer the files that this folder first knew by their names."""
-        self._write("INSERT OR IGNORE INTO loras VALUES (?, ?)", list(loras.items()))
-        first = dict(self._query("SELECT * FROM loras"))
-        return [checksum for name, checksum in sorted(loras.items()) if checksum != first[name]]
+    def put_takes(self, takes: dict[str, Take]) -> None:
+        """By each one's path in the folder."""
+        rows = [(path, json.dumps(asdict(take))) for path, take in takes.items()]
+        self._write("INSERT OR REPLACE INTO takes VALUES (?, ?)", rows)
+        self.takes.update(takes)
 
-    def claim(self, recipes: Mapping[str, str]) -> set[str]:
-        """Of these files, each with a digest of all that decides its pixels, the ones that must be made."""
-        ours = {file: rest for file, *rest in self._query("SELECT file, recipe, status, bytes FROM results")}
-        present = set(map(same_file_key, os.listdir(self.folder)))
-        foreign = present - set(map(same_file_key, ours))
-        if taken := [file for file in recipes if same_file_key(file) in foreign]:
-            raise TryOnError(f"{self.folder} already holds {some(taken)}, which no run made. Choose another --out.")
-        # Asked for by our own spelling, which Windows and macOS may list in another case or Unicode form.
-        paths = {file: self.folder / file for file in recipes if same_file_key(file) in present}
-        sizes = {file: path.stat().st_size for file, path in paths.items() if path.exists()}
-        missing = {file for file, recipe in recipes.items() if ours.get(file) != [recipe, DONE, sizes.get(file)]}
-        outdated = 0
-        for file in missing & sizes.keys():
-            recipe, status, size = ours.get(file, [None] * 3)
-            if (recipe, status) == (recipes[file], DONE) and is_whole_picture(paths[file]):  # retouched
-                self.done(file)
-                missing.remove(file)
-            elif size == _BEING_SAVED:  # ours, written just before a kill
-                paths[file].unlink()
-            else:
-                _set_aside(paths[file])
-                outdated += 1
-        if outdated:
-            log.info("Moved %s to %s.", counted(outdated, "earlier picture"), self.folder / _OUTDATED)
-        self._write(
-            "INSERT OR REPLACE INTO results VALUES (?, ?, ?, '', 0)",
-            [(file, recipes[file], PENDING) for file in missing],
-        )
-        return missing
+    def put_names(self, names: Iterable[Name]) -> None:
+        changed = {key: name for name in names if self.names.get(key := same_file_key(name.stem)) != name}
+        rows = [(key, *name) for key, name in changed.items()]
+        self._write("INSERT OR REPLACE INTO names VALUES (?, ?, ?, ?, ?)", rows)
+        self.names.update(changed)
 
-    @contextmanager
-    def rewriting(self, report: Path) -> Iterator[None]:
-        """A report that someone has added their notes to is set aside first."""
-        if report.exists() and (sha256(report),) not in self._query("SELECT * FROM reports"):
-            _set_aside(report)
-            log.info("Moved the earlier %s to %s.", report.name, self.folder / _OUTDATED)
-        yield
+    def note(self, name: str) -> Any:
+        rows = self._query("SELECT value FROM notes WHERE name = ?", name)
+        return json.loads(rows[0][0]) if rows else None
+
+    def put_note(self, name: str, value: Any) -> None:
+        self._write("INSERT OR REPLACE INTO notes VALUES (?, ?)", [(name, json.dumps(value))])
+
+    def wrote(self, report: Path) -> bool:
+        """Whether it is as some run left it."""
+        return bool(self._query("SELECT * FROM reports WHERE sha256 = ?", sha256(report)))
+
+    def put_report(self, report: Path) -> None:
         self._write("INSERT OR IGNORE INTO reports VALUES (?)", [(sha256(report),)])
 
-    def saving(self, file: str, category: str | None) -> None:
-        self._write("INSERT OR REPLACE INTO categories VALUES (?, ?)", [(file, category)])
-        self._write("UPDATE results SET bytes = ? WHERE file = ?", [(_BEING_SAVED, file)])
-
-    def done(self, file: str) -> None:
-        size = (self.folder / file).stat().st_size
-        self._write("UPDATE results SET status = ?, bytes = ? WHERE file = ?", [(DONE, size, file)])
-
-    def failed(self, files: Sequence[str], error: str) -> None:
-        text = error.encode(errors="replace").decode()
-        self._write("UPDATE results SET status = ?, error = ? WHERE file = ?", [(FAILED, text, file) for file in files])
-
-    def outcomes(self) -> dict[str, Outcome]:
-        rows = self._query("SELECT file, status, error, category FROM results LEFT JOIN categories USING (file)")
-        return {file: Outcome(*rest) for file, *rest in rows}
-
-    def _query(self, statement: str) -> list[Any]:
+    def _query(self, statement: str, *values: object) -> list[Any]:
         with self._lock:
-            return self._connection.execute(statement).fetchall()
+            return self._connection.execute(statement, values).fetchall()
 
     def _write(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
         with self._lock, self._connection:
             self._connection.executemany(statement, rows)
-
-
-def _set_aside(path: Path) -> None:
-    """It may have been edited by hand, and be the only copy."""
-    folder = path.with_name(_OUTDATED)
-    folder.mkdir(exist_ok=True)
-    names = (path.name if number == 1 else f"{path.stem} ({number}){path.suffix}" for number in count(1))
-    move(path, next(folder / name for name in names if not (folder / name).exists()))

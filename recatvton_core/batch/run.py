@@ -1,143 +1,136 @@
 """One run over a plan: check the servers, make what is missing, and report."""
 
-import json
 import threading
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from tqdm.auto import tqdm
-
-from ..checkpoints.catalogue import OWN_PARSER
 from ..errors import TryOnError, counted, log
 from ..hashing import digest
-from ..imaging.files import save_image
-from ..terms import Size
-from . import report
-from .dispatch import Dispatcher
-from .makers import AsExported, FramingHere, Maker, Result
-from .plan import Item
-from .preflight import batch_size, check_servers
-from .record import FAILED, FILE, PENDING, Outcome, Record
+from .gallery import GALLERY, Gallery
+from .input_files import require_outside
+from .ledger import DONE, FAILED, PENDING, Ledger, Outcome
+from .makers import AsExported, FramingHere, Maker
+from .names import OUTDATED, REJECTED
+from .outfits import WithOutfits
+from .plan import Plan
+from .preflight import Weights, batch_size, check_servers, require_same_weights, weights_on, weights_question
+from .production import Production
+from .record import FILE, Record
+from .rejects import apply_rejects
 from .server import DEFAULT_SERVER, Server
-from .workflow import SHIPPED, Workflow, node
+from .table import TABLE, entries_of, write_table
+from .workflow import Workflow
 
 
 @dataclass(frozen=True)
-class Limits:
+class Options:
+    servers: Sequence[str] = (DEFAULT_SERVER,)
+    checks: bool = True
+    retakes: int = 0  # other seeds to try for a result that fails its check
+    rejects: Path | None = None
     batch: int | None = None  # rows per job; by default, what suits each server
     deadline: float = 1800  # seconds that a job may run
     patience: float = 120  # seconds to wait for a server to come back
 
 
-def run_batch(
-    items: Sequence[Item],
-    out: Path,
-    workflow: Workflow,
-    addresses: Sequence[str] = (DEFAULT_SERVER,),
-    limits: Limits | None = None,
-) -> Counter[str]:
-    """Returns how many rows ended with each status."""
-    limits = limits or Limits()
+def run_batch(plan: Plan, out: Path, workflow: Workflow, options: Options) -> list[Outcome]:
+    """Returns each row's outcome."""
+    _require_own_folder(plan, out)
     servers = list(
-        {server.url: server for server in (Server(each, deadline=limits.deadline) for each in addresses)}.values()
+        {each.url: each for each in (Server(url, deadline=options.deadline) for url in options.servers)}.values()
     )
     weights = check_servers(servers, workflow)
-    settings = workflow.inputs(workflow.encoder)
-    size = weights.card.size
-    if workflow.path == SHIPPED:
-        size = Size(settings["width"] or size.width, settings["height"] or size.height)
-    given = {item.category for item in items}
-    for category in given:
-        weights.card.warn_if_unsuited(size, category)
-    maker: Maker = AsExported(workflow)
-    if workflow.path == SHIPPED:
-        maker = FramingHere(workflow, size, settings["framing"], settings.get("cut_out", True))
-    if not (out / FILE).exists() and (
-        theirs := [name for name in (report.TABLE, report.GALLERY) if (out / name).exists()]
-    ):
-        raise TryOnError(f"{out} already holds {theirs[0]}, which no run made. Choose another --out.")
+    for category in {item.category for item in plan.items}:
+        weights.card.warn_if_unsuited(workflow.working_size(weights.card), category)
 
     with Record.open(out) as record:
-        hashes = record.content_hashes(
-            {path for item in items for path in (*item.subject[:2], item.row.garment) if path}
-        )
-        method = digest(_pixel_settings(workflow), weights.identity, *record.replaced(weights.loras))
-        missing = record.claim({item.file: _recipe(item, hashes, method) for item in items})
-        todo = list({item.file: item for item in items if item.file in missing}.values())
-        log.info("%s, %d to make.", counted(len(items), "row"), len(todo))
-        for server in servers:
-            server.client = record.client
-            server.cancel_leftovers()
-            if todo and weights.loras:
-                server.forget_models()
-        batches = {server: (limits.batch or batch_size(server, size)) if maker.batches else 1 for server in servers}
-        thumbnails = report.Thumbnails(out, hashes)
+        record.put_note(_weights_note(workflow), weights)
+        ledger = Ledger(plan, record, workflow, weights)
+        if restored := ledger.bring_back():
+            log.info("Brought %s back from %s.", counted(restored, "picture"), out / OUTDATED)
+        if options.rejects:
+            log.info("Moved %s to %s.", counted(apply_rejects(options.rejects, ledger), "picture"), out / REJECTED)
+        log.info("%s, %d to make. Watch it in %s", counted(len(plan.items), "row"), len(ledger.missing), out / GALLERY)
+        gallery, stop = Gallery(ledger), threading.Event()
+        gallery.write()
+        write_table(ledger)
         try:
-            _make(todo, batches, maker, record, thumbnails, limits.patience)
+            with ThreadPoolExecutor(1) as background:
+                thumbnails = background.submit(gallery.catch_up, stop)
+                try:
+                    _production(ledger, gallery, servers, workflow, weights, options).run(options.retakes)
+                    thumbnails.result()
+                finally:
+                    stop.set()
         finally:
-            outcomes = record.outcomes()
-            report.write_gallery(items, outcomes, thumbnails)
-            for category in {outcomes[item.file].category for item in items} - given - {None}:
-                weights.card.warn_if_unsuited(size, category)
-            _summarise([outcomes[item.file] for item in items])
-            with record.rewriting(out / report.TABLE):
-                report.write_table(out, items, outcomes)
-    return Counter(outcomes[item.file].status for item in items)
+            outcomes = [entry.outcome for entry in entries_of(ledger)]
+            _summarise(outcomes)
+            gallery.write()
+            write_table(ledger)
+    return outcomes
 
 
-def _make(
-    todo: list[Item],
-    batches: dict[Server, int],
-    maker: Maker,
-    record: Record,
-    thumbnails: report.Thumbnails,
-    patience: float,
-) -> None:
-    counting = threading.Lock()
+def rehearse(plan: Plan, out: Path, workflow: Workflow, options: Options) -> str:
+    """What a run would do. It changes nothing, and asks a server only which weights it has."""
+    _require_own_folder(plan, out)
+    with Record.open(out, as_copy=True) as record:
+        weights = (noted := record.note(_weights_note(workflow))) and Weights(*noted)
+        if record.takes:
+            with suppress(TryOnError):
+                weights = weights_on(Server(options.servers[0]), workflow) or weights
+            if not weights:
+                return f"No server says which weights it has, so what {out} already holds cannot be compared."
+        ledger = Ledger(plan, record, workflow, weights or Weights.unknown())
+        if options.rejects:
+            apply_rejects(options.rejects, ledger, move_files=False)
+        missing = ledger.missing
+        kept = sum(outcome.status == DONE for outcome in ledger.outcomes.values())
+        replaced = [item.file for item in missing if (out / item.file).exists()]
+        lines = [f"A run would make {len(missing):,}, keep {kept:,}, and bring {len(ledger.restorable):,} back."]
+        if replaced:
+            lines.append(f"{len(replaced):,} of those it makes would replace a picture, such as {replaced[0]}.")
+        return " ".join(lines)
 
-    def save(item: Item, result: Result) -> None:
-        picture = result.finish()
-        record.saving(item.file, result.category)
-        save_image(picture, record.folder / item.file)
-        thumbnails.add(item, picture)
-        record.done(item.file)
-        with counting:
-            bar.update()
 
-    def fail(items: Sequence[Item], error: str) -> None:
-        record.failed([item.file for item in items], error)
-        for item in items[: report.PER_PAGE]:  # when every server is gone, that may be thousands
-            thumbnails.add(item, None)
-        with counting:
-            bar.update(len(items))
+def _production(
+    ledger: Ledger, gallery: Gallery, servers: list[Server], workflow: Workflow, weights: Weights, options: Options
+) -> Production:
+    for server in servers:
+        server.client, server.checks = ledger.record.client, options.checks
+        server.cancel_leftovers()
+        if weights.loras and (ledger.missing or options.retakes):
+            server.forget_models()
+    size, settings = workflow.working_size(weights.card), workflow.inputs(workflow.encoder)
+    maker: Maker = AsExported(workflow)
+    if workflow.is_shipped:
+        maker = FramingHere(workflow, size, settings["framing"], settings.get("cut_out", True))
+    batches = {server: (options.batch or batch_size(server, size)) if maker.batches else 1 for server in servers}
+    vouch = partial(require_same_weights, workflow=workflow, weights=weights)
+    misfits = partial(weights.card.misfits, size)
+    return Production(ledger, gallery, WithOutfits(maker), batches, options.patience, vouch, misfits)
 
-    with tqdm(total=len(todo), unit="picture", smoothing=0.02, disable=not todo) as bar:
-        Dispatcher(maker, save, fail, patience).run(todo, batches)
+
+def _require_own_folder(plan: Plan, out: Path) -> None:
+    require_outside(out, {path for item in plan.items for path in item.row.files})
+    if Path(plan.source).resolve() == (out / TABLE).resolve():
+        raise TryOnError(f"{plan.source} is the table that this run writes. Copy it, or choose another --out.")
+    if not (out / FILE).exists() and (theirs := [name for name in (TABLE, GALLERY) if (out / name).exists()]):
+        raise TryOnError(f"{out} already holds {theirs[0]}, which no run made. Choose another --out.")
+
+
+def _weights_note(workflow: Workflow) -> str:
+    return f"weights {digest(weights_question(workflow))}"
 
 
 def _summarise(outcomes: list[Outcome]) -> None:
-    for error, rows in Counter(error for status, error, _ in outcomes if status == FAILED).most_common(3):
+    for error, rows in Counter(each.error for each in outcomes if each.status == FAILED).most_common(3):
         log.info("%s failed: %s", counted(rows, "row"), error)
-    if left := sum(status == PENDING for status, *_ in outcomes):
+    for flag, rows in Counter(flag for each in outcomes for flag in each.flags).most_common(3):
+        log.info("%s flagged: %s", counted(rows, "row"), flag)
+    if left := sum(each.status == PENDING for each in outcomes):
         log.info("Stopped with %s left. Run the same command again to resume.", counted(left, "row"))
-
-
-def _recipe(item: Item, hashes: dict[Path, str], method: str) -> str:
-    """A digest of everything that decides the row's pixels."""
-    person, mask, category = item.subject
-    return digest(hashes[person], hashes[item.row.garment], mask and hashes[mask], category, item.seed, method)
-
-
-def _pixel_settings(workflow: Workflow) -> str:
-    """The workflow, less what every row replaces and what changes only its speed."""
-    plain = workflow.copy()
-    plain.set_seed(0)
-    for key in (plain.person, plain.garment):
-        plain.graph[key] = node("LoadImage")  # every loader reads our uploads alike
-    plain.inputs(plain.only("ReCatLoader")).pop("compile", None)
-    if plain.path == SHIPPED:  # records know the default parser by the name that it had in format version 1
-        mask = plain.inputs(plain.only("ReCatMask"))
-        mask["parser"] = "fashn-human-parser" if mask["parser"] == OWN_PARSER else f"chosen: {mask['parser']}"
-    return json.dumps(plain.graph, sort_keys=True)

@@ -5,6 +5,7 @@ import io
 import threading
 import time
 import uuid
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -12,7 +13,7 @@ from urllib.parse import urlsplit
 import requests
 from PIL import Image
 
-from ..errors import TryOnError
+from ..errors import TryOnError, log
 from ..terms import UPLOAD_FOLDER
 
 Graph = dict[str, dict[str, Any]]
@@ -53,6 +54,8 @@ class Server:
         self.name = parts.netloc.rpartition("@")[2] + parts.path  # without any password
         self.client, self.deadline = client, deadline
         self.stop = threading.Event()
+        self.patience = 3.0  # seconds to keep asking while it is busy, or answers nonsense
+        self.checks = False  # whether its jobs check their results
         self._local = parts.hostname in ("127.0.0.1", "localhost", "::1")
         self._sessions = threading.local()
         self._slots, self._uploading = threading.Semaphore(QUEUE_DEPTH), threading.Lock()
@@ -60,8 +63,18 @@ class Server:
 
     def get(self, path: str, **parameters: str | list[str]) -> Any:
         """JSON, or None if the server has no such route."""
-        response = self._request("GET", path, params=parameters)
-        return None if response.status_code == 404 else self._json(response)
+        for _ in self._tries():
+            response = self._request("GET", path, params=parameters)
+            if response.status_code == 404:
+                return None
+            with suppress(Unreachable):  # such as a proxy's page in the place of the answer
+                return self._json(response)
+        raise Unreachable(f"{self.name} does not answer {path} as ComfyUI does.")
+
+    def stop_checking(self, why: str) -> None:
+        if self.checks:
+            self.checks = False
+            log.warning("%s cannot check its results. %s", self.name, why)
 
     def upload(self, png: bytes) -> str:
         """Named by content, and sent only if the server does not have all of it."""
@@ -95,13 +108,18 @@ class Server:
         except TryOnError:
             self._uploaded.clear()  # it may have come back with an empty input folder
             raise
+        except (KeyError, TypeError, IndexError, AttributeError) as error:
+            raise Unreachable(f"{self.name} gave a reply that is not ComfyUI's ({error!r}).") from error
 
     def queued(self) -> tuple[dict[str, str], dict[str, str]]:
         """The running and the waiting jobs, each with its client."""
         queue = self.get("/queue")
-        running, waiting = (
-            {item[1]: item[3].get("client_id") for item in queue[f"queue_{kind}"]} for kind in ("running", "pending")
-        )
+        try:
+            running, waiting = (
+                {job[1]: job[3].get("client_id") for job in queue[f"queue_{kind}"]} for kind in ("running", "pending")
+            )
+        except (KeyError, TypeError, IndexError, AttributeError) as error:
+            raise Unreachable(f"{self.name} gave a queue that is not ComfyUI's.") from error
         return running, waiting
 
     def cancel_leftovers(self) -> None:
@@ -131,6 +149,8 @@ class Server:
             errors = [error for node in (reply.get("node_errors") or {}).values() for error in node["errors"]]
             reasons = (f"{error['message']}: {error['details']}" for error in errors or [reply["error"]])
             raise JobFailed(f"{self.name} refused the workflow. {'; '.join(reasons)}"[:1000])
+        if not response.ok:
+            self._json(response)
 
     def _wait(self, job: str) -> dict[str, Any]:
         submitted = started = time.monotonic()
@@ -168,11 +188,33 @@ class Server:
         try:
             picture = Image.open(io.BytesIO(self._request("GET", f"/recatvton/result/{name}").content))
             picture.load()
+        except Image.DecompressionBombError as error:
+            raise TryOnError(f"The workflow's result is too large to take ({error})") from error
         except OSError as error:
             raise Unreachable(f"{self.name} did not deliver a whole picture.") from error
         return picture
 
-    def _request(self, method: str, path: str, timeout: Any = _TIMEOUTS, **options: Any) -> requests.Response:
+    def _tries(self) -> Iterator[None]:
+        """Yields at once, and then after ever longer pauses until our patience is spent."""
+        deadline, pause = time.monotonic() + self.patience, 0.1
+        yield
+        while time.monotonic() < deadline and not self.stop.wait(pause):
+            pause = min(2 * pause, 10)
+            yield
+
+    def _request(self, method: str, path: str, **options: Any) -> requests.Response:
+        """A server that asks us to slow down is asked again."""
+        for _ in self._tries():
+            response = self._send(method, path, **options)
+            if response.status_code == 413:
+                raise TryOnError(f"A picture is too large for {self.name}. Scale it down, or raise its limit.")
+            if response.status_code != 429:
+                return response
+            if (asked := response.headers.get("Retry-After", "")).isdecimal():
+                self.stop.wait(min(int(asked), self.patience))
+        raise Unreachable(f"{self.name} keeps answering that there are too many requests.")
+
+    def _send(self, method: str, path: str, timeout: Any = _TIMEOUTS, **options: Any) -> requests.Response:
         if not hasattr(self._sessions, "own"):
             self._sessions.own = requests.Session()
             self._sessions.own.trust_env = not self._local  # an office's proxy cannot reach this machine's loopback
@@ -187,8 +229,12 @@ class Server:
         return response
 
     def _json(self, response: requests.Response, accept: int = 200) -> Any:
-        if response.status_code == accept:
-            with suppress(ValueError):
-                return response.json()
         path = response.request.path_url.split("?")[0]
-        raise JobFailed(f"{self.name} answered {path} with {response.status_code}: {response.text[:300]}")
+        start = response.content[:300].decode(errors="replace")
+        problem = f"{self.name} answered {path} with {response.status_code}: {start}"
+        if response.status_code != accept:
+            raise JobFailed(problem)
+        with suppress(ValueError):
+            if isinstance(reply := response.json(), dict):
+                return reply
+        raise Unreachable(problem)

@@ -5,7 +5,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+from ..checkpoints.card import Card
 from ..errors import TryOnError
+from ..terms import Size
 from .server import Graph
 
 SHIPPED = Path(__file__).with_name("tryon.json")
@@ -43,6 +45,16 @@ class Workflow:
         if self.person == self.garment:
             raise TryOnError(f"{path} takes the person and the garment from the same node.")
 
+    @property
+    def is_shipped(self) -> bool:
+        return self.path == SHIPPED
+
+    def working_size(self, card: Card) -> Size:
+        sides = (self.inputs(self.encoder).get(name) for name in ("width", "height"))
+        return Size(
+            *(side if side and isinstance(side, int) else own for side, own in zip(sides, card.size, strict=True))
+        )
+
     def copy(self) -> "Workflow":
         return copy.deepcopy(self)
 
@@ -72,28 +84,52 @@ class Workflow:
         return found
 
     def use_mask(self, upload: str) -> None:
-        self.graph["batch mask"] = node("LoadImageMask", image=upload, channel="red")
-        self.inputs(self.encoder)["mask"] = ["batch mask", 0]
+        """A row's own mask stands in for the workflow's, and so goes through whatever nodes that one did."""
+        sources = self._loaded_masks() or [[key, 0] for key in self._before_mask("ReCatMask")]
+        self._stand_in(sources, node("LoadImageMask", image=upload, channel="red"))
 
     def use_automatic_mask(self, category: str | None) -> None:
         """The workflow's own way of finding a mask stays. One that was painted or loaded belongs to another photo."""
-        inputs = self.inputs(self.encoder)
-        source = self.needed_for(inputs["mask"][0]) if is_link(inputs.get("mask")) else {}
-        links = [inputs.get("mask"), *(value for each in source.values() for value in each["inputs"].values())]
-        loaded = {key for key, each in source.items() if loads_picture(each)}
-        if [self.person, 1] in links or loaded - {self.garment} != {self.person}:
-            self.graph["batch mask"] = node("ReCatMask", person=inputs["person"], category=category)
-            inputs["mask"] = ["batch mask", 0]
-            if category is None:
-                self.graph["batch garment"] = node(
-                    "ReCatGarment", garment=[self.garment, 0], category="auto", cut_out=False
-                )
-                self.inputs("batch mask")["category"] = ["batch garment", 1]
+        for inputs in map(self.inputs, self._before_mask("ReCatMask")):
+            if inputs.get("rough_mask") in self._loaded_masks():
+                del inputs["rough_mask"]
+        if not (loaded := self._loaded_masks()) and self.person in self._before_mask():
+            return
+        self._stand_in(loaded, node("ReCatMask", person=[self.person, 0], category=category))
+        if category is None:
+            self.graph["batch garment"] = node(
+                "ReCatGarment", garment=[self.garment, 0], category="auto", cut_out=False
+            )
+            self.inputs("batch mask")["category"] = ["batch garment", 1]
+
+    def _before_mask(self, class_type: str | None = None) -> list[str]:
+        """The nodes, or those of one type, that the encoder's mask comes from."""
+        link: Any = self.inputs(self.encoder).get("mask")
+        source = self.needed_for(link[0]) if is_link(link) else {}
+        return [key for key, each in source.items() if class_type in (None, each["class_type"])]
+
+    def _loaded_masks(self) -> list[list[Any]]:
+        """The outputs through which a painted mask or a mask's file reaches the encoder."""
+        before = self._before_mask()
+        links = [self.inputs(self.encoder).get("mask"), *(each for key in before for each in self.inputs(key).values())]
+        files = {key for key in before if loads_picture(self.graph[key])} - {self.person, self.garment}
+        from_files = [[key, 0] for key in self._before_mask("ImageToMask") if self.inputs(key)["image"][0] in files]
+        from_files += [[key, 0 if self.graph[key]["class_type"] == "LoadImageMask" else 1] for key in files]
+        return [output for output in ([self.person, 1], *from_files) if output in links]
+
+    def _stand_in(self, outputs: list[list[Any]], mask: dict[str, Any]) -> None:
+        """`mask` takes their place everywhere, and that of the person's own MASK. With none, it feeds the encoder."""
+        for each in self.graph.values():
+            replaced = [name for name, value in each["inputs"].items() if value in ([self.person, 1], *outputs)]
+            each["inputs"].update({name: ["batch mask", 0] for name in replaced})
+        self.graph["batch mask"] = mask
+        if not outputs:
+            self.inputs(self.encoder)["mask"] = ["batch mask", 0]
 
     def set_category(self, category: str | None) -> None:
         """None leaves the workflow's own."""
         for each in self.graph.values():
-            if each["class_type"] in ("ReCatMask", "ReCatGarment") and category:
+            if each["class_type"] in ("ReCatMask", "ReCatGarment", "GarmentConcatEncode") and category:
                 each["inputs"]["category"] = category
 
     def keep_garments_whole(self) -> None:

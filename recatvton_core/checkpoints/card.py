@@ -4,7 +4,8 @@ import json
 from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple
 
-from ..errors import TryOnError, log, require_choice
+from ..doubts import doubt
+from ..errors import TryOnError, require_choice
 from ..method.presets import DEFAULT_PRESET, PRESET_CHOICES, PRESETS, Sampling
 from ..method.switches import RECIPES, Switches
 from ..model.config import Architecture
@@ -53,23 +54,27 @@ class Card:
         own = self.distilled.sampling if self.distilled else PRESETS["paper"]
         chosen = PRESETS.get(preset, own).overridden(**asdict(self.switches)).overridden(**overrides)
         if self.distilled and (chosen.sampler, chosen.steps, chosen.guidance) != (own.sampler, own.steps, 1):
-            log.warning(
-                "This checkpoint was distilled for %d steps with no guidance, and other settings spoil its pictures. "
-                "Use the preset '%s', and override nothing.",
-                own.steps,
-                DEFAULT_PRESET,
+            doubt(
+                f"This checkpoint was distilled for {own.steps} steps with no guidance, and other settings spoil its "
+                f"pictures. Use the preset '{DEFAULT_PRESET}', and override nothing."
             )
         return chosen
 
-    def warn_if_unsuited(self, size: Size, category: str | None) -> None:
+    def misfits(self, size: Size, category: str | None) -> list[str]:
+        """How this job lies outside what the checkpoint was trained on."""
+        found = []
         if category is not None and category not in self.categories:
-            log.warning(
-                "This checkpoint was trained on %s garments only. For '%s', use a DressCode checkpoint.",
-                " and ".join(self.categories),
-                category,
+            found.append(
+                f"This checkpoint was trained on {' and '.join(self.categories)} garments only. "
+                f"For '{category}', use a DressCode checkpoint."
             )
         if not 0.5 <= size.area / self.size.area <= 2:
-            log.warning("This checkpoint was trained at %s. At %s, expect worse pictures.", self.size, size)
+            found.append(f"This checkpoint was trained at {self.size}. At {size}, expect worse pictures.")
+        return found
+
+    def warn_if_unsuited(self, size: Size, category: str | None) -> None:
+        for misfit in self.misfits(size, category):
+            doubt(misfit)
 
 
 def to_metadata(card: Card, architecture: Architecture) -> dict[str, str]:
@@ -85,7 +90,7 @@ def from_metadata(text: str) -> tuple[Card, Architecture]:
         stored = json.loads(text)
         facts = FORMAT.upgraded(stored, stored["format_version"], "It")
         distilled = facts["distilled"] and Distilled(facts["distilled"]["sampler"], facts["distilled"]["steps"])
-        card = Card(**_known(Card, facts) | {"size": Size.parse(facts["size"]), "distilled": distilled})
+        card = Card(**_known(Card, facts | {"size": Size.parse(facts["size"]), "distilled": distilled}))
         return card, Architecture(**_known(Architecture, facts["architecture"]))
     except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
         raise TryOnError(f"Its metadata is damaged ({error!r}). Get a fresh copy.") from error

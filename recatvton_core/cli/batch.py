@@ -7,20 +7,24 @@ from pathlib import Path
 
 from ..checkpoints.card import Card
 from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, OWN_PARSER, PARSER_LICENCES, licence_summary
-from ..errors import TryOnError, counted
+from ..errors import TryOnError, counted, log
 from ..terms import CATEGORIES, FRAMINGS, Size
-from .options import add_compile, add_cut_out, add_preset, add_reuse
+from .options import add_compile, add_cut_out, add_preset, add_reuse, add_worksheet
 from .runner import Commands, add_command
 
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "batch", batch)
     parser.add_argument(
-        "sheet", type=Path, nargs="?", help="CSV or .xlsx: person, garment[, mask, category, name, seed]"
+        "sheet", type=Path, nargs="?", help="CSV or .xlsx: person, garment[, mask, category, name, seed, bottom]"
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="run again with the same one to resume")
     parser.add_argument("--server", nargs="+", action="extend", metavar="URL", help="default: 127.0.0.1:8188")
-    parser.add_argument("--dry-run", action="store_true", help="check every row, and contact no server")
+    parser.add_argument("--dry-run", action="store_true", help="check every row, and say what a run would make")
+    parser.add_argument(
+        "--skip-bad-rows", action="store_true", help="run the good rows, and report the others as failed"
+    )
+    add_worksheet(parser)
     parser.add_argument("--format", choices=("png", "jpeg", "jpg", "webp"), default="png")
     parser.add_argument("--category", choices=CATEGORIES, help="for rows with none (default: told from each garment)")
 
@@ -47,6 +51,22 @@ def register(commands: Commands) -> None:
     add_cut_out(workflow)
     add_compile(workflow)
 
+    review = parser.add_argument_group("checks and other takes")
+    review.add_argument(
+        "--no-checks", dest="checks", action="store_false", help="do not compare results with their garments"
+    )
+    review.add_argument(
+        "--retakes",
+        type=int,
+        choices=range(33),
+        default=0,
+        metavar="N",
+        help="try up to N other seeds for a result that fails its check, and keep the best",
+    )
+    review.add_argument(
+        "--rejects", type=Path, metavar="FILE", help="remake these with new seeds; the gallery saves it"
+    )
+
     limits = parser.add_argument_group("limits")
     limits.add_argument(
         "--batch", type=int, choices=range(1, 33), metavar="N", help="rows per job (default: by the server's card)"
@@ -59,11 +79,12 @@ def register(commands: Commands) -> None:
 
 def batch(options: argparse.Namespace) -> int:
     """Make a catalogue on one or more ComfyUI servers. A rerun does only what is missing or changed."""
+    from ..batch.gallery import GALLERY
+    from ..batch.ledger import DONE
     from ..batch.plan import plan_folders, plan_sheet
-    from ..batch.record import DONE
-    from ..batch.report import GALLERY, TABLE
-    from ..batch.run import Limits, run_batch
+    from ..batch.run import Options, rehearse, run_batch
     from ..batch.server import DEFAULT_SERVER
+    from ..batch.table import TABLE
     from ..batch.workflow import SHIPPED, Workflow
 
     if options.server and not (options.sheet or options.people) and Path(options.server[-1]).is_file():
@@ -80,21 +101,36 @@ def batch(options: argparse.Namespace) -> int:
 
     suffix = "." + options.format.replace("jpeg", "jpg")
     if options.sheet and not (options.people or options.garments or options.masks):
-        items = plan_sheet(options.sheet, suffix, options.category)
+        plan = plan_sheet(options.sheet, suffix, options.category, options.worksheet)
     elif options.people and options.garments and not options.sheet:
-        items = plan_folders(options.people, options.garments, options.masks, suffix, options.category)
+        plan = plan_folders(options.people, options.garments, options.masks, suffix, options.category)
     else:
         raise TryOnError("Give either a sheet, or both --people and --garments.")
+    if not (options.skip_bad_rows and plan.items):
+        plan.faults.stop_if_any(plan.source, "--skip-bad-rows runs the others." if plan.items else "", in_full=True)
+    if plan.faults.found:
+        log.warning("These rows are left out:\n%s", plan.faults.summary())
+    if options.retakes and not options.checks:
+        raise TryOnError("--retakes needs the checks. Leave out --no-checks.")
+    chosen = {
+        name: getattr(options, name) for name in ("checks", "retakes", "rejects", "batch", "deadline", "patience")
+    }
+    run_options = Options(options.server or [DEFAULT_SERVER], **chosen)
     if options.dry_run:
-        people, garments = ({getattr(item.row, role) for item in items} for role in ("person", "garment"))
-        counts = counted(len(items), "row"), counted(len(people), "person", "people"), counted(len(garments), "garment")
-        print(f"{', '.join(counts)}. No problems found.")
+        people, garments = ({getattr(item.row, role) for item in plan.items} for role in ("person", "garment"))
+        counts = (
+            counted(len(plan.items), "row"),
+            counted(len(people), "person", "people"),
+            counted(len(garments), "garment"),
+        )
+        rehearsal = rehearse(plan, options.out, workflow, run_options)
+        print(f"{', '.join(counts)}.{'' if plan.faults.found else ' No problems found.'}\n{rehearsal}")
         return 0
 
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop cancels our jobs, as Ctrl-C does
-    limits = Limits(options.batch, options.deadline, options.patience)
-    statuses = run_batch(items, options.out, workflow, options.server or [DEFAULT_SERVER], limits)
-    failed = len(items) - statuses[DONE]
-    print(f"{statuses[DONE]} done, {failed} failed. See {options.out / GALLERY} and {options.out / TABLE}")
-    return int(failed > 0)
+    outcomes = run_batch(plan, options.out, workflow, run_options)
+    done, flagged = sum(each.status == DONE for each in outcomes), sum(bool(each.flags) for each in outcomes)
+    print(f"{done} done, {len(outcomes) - done} failed, {flagged} flagged.", end=" ")
+    print(f"See {options.out / GALLERY} and {options.out / TABLE}")
+    return 0 if done == len(outcomes) else 1

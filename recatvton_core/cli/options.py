@@ -72,6 +72,10 @@ def add_masking(parser: argparse.ArgumentParser) -> None:
     add_parser(parser)
 
 
+def add_worksheet(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument("--worksheet", metavar="NAME", help="which one, if a workbook has several with rows")
+
+
 def add_cut_out(parser: "argparse._ActionsContainer") -> None:
     parser.add_argument(
         "--no-cut-out", dest="cut_out", action="store_false", help="show the model the garment's whole photo"

@@ -18,9 +18,17 @@ if TYPE_CHECKING:
     from PIL import Image
 
 
+class _Once(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, options: argparse.Namespace, value: Any, *flag: Any) -> None:
+        if options.garment:
+            parser.error("--garment is given twice. For an outfit, give the second as --bottom.")
+        options.garment = value
+
+
 def register(commands: Commands) -> None:
     parser = add_command(commands, "tryon", tryon)
     add_pictures(parser)
+    parser.add_argument("--bottom", type=Path, help="trousers or a skirt to put on too. --garment is then the top")
     parser.add_argument("--no-paste-back", dest="paste_back", action="store_false", help="save the model's own picture")
     parser.add_argument(
         "--save-inputs", type=Path, metavar="DIR", help="also save the three pictures that the model gets"
@@ -31,7 +39,7 @@ def register(commands: Commands) -> None:
 
 def add_pictures(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--person", type=Path, required=True, help="a photo, at any size")
-    parser.add_argument("--garment", type=Path, required=True, help="a photo of it: flat, hung or worn")
+    parser.add_argument("--garment", type=Path, action=_Once, required=True, help="a photo of it: flat, hung or worn")
     parser.add_argument("--mask", type=Path, help="white where the clothes change (default: found in the photo)")
     parser.add_argument("--category", choices=CATEGORIES, help="the garment's kind (default: told from its photo)")
     parser.add_argument("--out", type=Path, required=True, help="a .png, .jpg or .webp file")
@@ -46,16 +54,28 @@ def add_pictures(parser: argparse.ArgumentParser) -> None:
 def tryon(options: argparse.Namespace) -> None:
     """Dress the person in a photo in a garment."""
     from ..imaging.files import save_image
+    from ..standalone.finder import Finder
 
     Card().sampling(**shared.sampling_options(options))  # a mistake need not wait for the model
     saved = _input_paths(options)
+    if options.bottom:
+        if options.mask or options.category not in (None, "upper") or not options.paste_back:
+            raise TryOnError("With --bottom, leave out --mask, --category and --no-paste-back.")
+        shared.require_not_input(options.out, [options.bottom])
+        options.category = "upper"
     (person, garment, mask), settings = read_pictures(options)
+    if options.bottom:  # a mistake in it is found before the model loads
+        bottom_options = argparse.Namespace(**vars(options) | {"garment": options.bottom, "category": "lower"})
+        (_, bottom, _), bottom_settings = read_pictures(bottom_options)
     model = shared.load_model(options)
     if saved:
         for name, picture in model.inputs(person, garment, mask, **settings)._asdict().items():
             save_image(picture, saved[name])
-    sampling = shared.sampling_options(options) | {"reuse": options.reuse}
-    result = model(person, garment, mask, **settings, **sampling, seed=options.seed, paste_back=options.paste_back)
+    sampling = shared.sampling_options(options) | {"reuse": options.reuse, "seed": options.seed}
+    result = model(person, garment, mask, **settings, **sampling, paste_back=options.paste_back)
+    if options.bottom:  # masked only now, so that the new top stays
+        mask = Finder(options.parser, options.device).mask(result, "lower", options.widen, 0, options.who)
+        result = model(result, bottom, mask, **bottom_settings, **sampling)
     save_image(result, options.out)
     print(options.out)
 

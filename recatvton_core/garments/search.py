@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from ..errors import log, require_choice
+from ..doubts import doubt
+from ..errors import require_choice
 from ..imaging.garment import is_cut_out, is_product_photo
 from ..imaging.geometry import extent
 from ..imaging.masks import Region, border, without_islands_under
@@ -34,6 +35,7 @@ def find_garment(
     category: str | None = None,
     *,
     needs_category: bool = True,
+    needs_outline: bool = False,
     cut_out: bool = True,
     name: str = "The garment",
 ) -> Finding:
@@ -44,23 +46,27 @@ def find_garment(
     if not ((needs_category and category is None) or (cut_out and (not ready or parsers.own_is_on_disk()))):
         return Finding(name, category)
 
+    asks_only_if_worn = ready and not needs_outline and not (needs_category and category is None)
+    if asks_only_if_worn and parsers.own().glance(photo).survey.scene in CLOTHES:
+        return Finding(name, category)
+
     survey = parsers.own().survey(photo)
     worn = _is_worn(survey)
     category = category or (_only_whole_piece(survey) if worn else _likeliest_category(survey, ready))
     if not cut_out or (is_cut_out(photo) and not worn):
         return Finding(name, category, worn=worn)
 
-    outline, doubt = None, "could not be told from its surroundings, so the model gets the whole photo."
+    outline, unsure = None, "could not be told from its surroundings, so the model gets the whole photo."
     if worn and category is None:
-        doubt = "shows a person in several pieces. Without a category, the model gets the whole photo."
+        unsure = "shows a person in several pieces. Without a category, the model gets the whole photo."
     elif survey.scene != "other":
         chances = _worn_piece(survey, category) if worn and category else survey.chance_of(*CLOTHES.values(), Part.SKIN)
         outline = _outline(survey, chances)
     needs_cutting = worn or not ready
     if outline is not None or not needs_cutting:
         return Finding(name, category, outline, needs_cutting, worn)
-    log.warning("%s %s", name, doubt)
-    return Finding(name, category, worn=worn, doubt=doubt)
+    doubt(f"{name} {unsure}")
+    return Finding(name, category, worn=worn, doubt=unsure)
 
 
 def refuse_if_swapped(person: Image.Image, garment: Finding, parsers: Parsers, name: str = "The person") -> None:

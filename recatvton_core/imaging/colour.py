@@ -3,10 +3,15 @@
 from functools import lru_cache
 from io import BytesIO
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageCms
 
 from ..errors import TryOnError
 
+_TO_WHITE_RELATIVE_XYZ = np.array(
+    [[0.43395, 0.37621, 0.18984], [0.21267, 0.71516, 0.07217], [0.01776, 0.10948, 0.87276]], np.float32
+)
 WHITE = (255, 255, 255)
 
 
@@ -55,3 +60,12 @@ def _transform(source: bytes | None, target: bytes | None, mode: str) -> ImageCm
         return ImageCms.buildTransform(ends[0], ends[1], mode, "RGBA" if mode == "RGBA" else "RGB")
     except ImageCms.PyCMSError as error:
         raise TryOnError(f"The picture's colour profile is damaged ({error}). Save it again as sRGB.") from error
+
+
+def lab_of(image: Image.Image) -> NDArray[np.float32]:
+    """An sRGB picture in CIELAB, [rows, columns, 3]."""
+    levels = np.asarray(image.convert("RGB"), np.float32) / 255
+    linear = np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
+    xyz = linear @ _TO_WHITE_RELATIVE_XYZ.T
+    x, y, z = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116).transpose(2, 0, 1)
+    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=2)

@@ -156,4 +156,9 @@ def save_image(image: Image.Image, path: str | Path) -> None:
     path = Path(path)
     require_writable(path)
     with replacing(path) as scratch:
-        image.save(scratch, icc_profile=profile_of(image), **_WRITABLE[path.suffix.lower()])
+        write_image(image, scratch, path.suffix)
+
+
+def write_image(image: Image.Image, path: Path, suffix: str) -> None:
+    """Straight into the file, in the suffix's format."""
+    image.save(path, icc_profile=profile_of(image), **_WRITABLE[suffix.lower()])

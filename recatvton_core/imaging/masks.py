@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageChops
 from scipy import ndimage
 
-from ..errors import TryOnError, log
+from ..doubts import doubt
+from ..errors import TryOnError
 from .colour import flatten
 
 Region = NDArray[np.bool_]
@@ -41,7 +42,7 @@ def is_ground(region: Region) -> bool:
 
 def warn_if_inverted(region: Region, name: str) -> None:
     if region.mean() > 0.85 or border(region).mean() > 0.75:
-        log.warning("%s covers most of the photo, or of its edge, and may be inverted.", name)
+        doubt(f"{name} covers most of the photo, or of its edge, and may be inverted.")
 
 
 def binary(mask: Image.Image, name: str) -> Image.Image:
@@ -144,10 +145,13 @@ def to_mask(region: Region) -> Image.Image:
     return Image.fromarray(region.astype(np.uint8) * 255)
 
 
-def require_same_aspect(mask: tuple[int, int], photo: tuple[int, int], name: str) -> None:
+def is_same_aspect(first: tuple[int, int], second: tuple[int, int]) -> bool:
     """Rounding to whole pixels, or to a multiple of 8, is forgiven."""
-    slack = 0.01 + 1 / min(*mask, *photo)
-    if abs(mask[0] * photo[1] / (mask[1] * photo[0]) - 1) > slack:
+    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) <= 0.01 + 1 / min(*first, *second)
+
+
+def require_same_aspect(mask: tuple[int, int], photo: tuple[int, int], name: str) -> None:
+    if not is_same_aspect(mask, photo):
         raise TryOnError(
             f"{name} is {mask[0]}x{mask[1]} but the photo is {photo[0]}x{photo[1]}. "
             "Make the mask on this photo, upright and uncropped."

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image, ImageChops
 
-from ..errors import TryOnError, log
+from ..doubts import doubt
+from ..errors import TryOnError
 from ..imaging.geometry import Box, extent, rescaled
 from ..imaging.masks import Region, checked, sampled, sampled_size, to_mask
 from ..parsing.overview import SIDE
@@ -66,7 +67,7 @@ def _people(parts: Image.Image, who: int, name: str, rough: bool = False) -> lis
     if who > len(people):
         raise TryOnError(f"Person {who} was asked for, but the picture shows {len(people)}.")
     if len(people) > 1:
-        log.warning("%s shows %d people. Dressing number %d by size; `who` chooses another.", name, len(people), who)
+        doubt(f"{name} shows {len(people)} people. Dressing number {who} by size; `who` chooses another.")
     return [people.pop(who - 1), *people]
 
 

@@ -46,7 +46,6 @@ def branch_input(
 class _WholeStep(NamedTuple):
     timestep: int
     garment: Features
-    pull: Tensor | None  # the person's conditional noise less the unconditional
 
 
 class Denoiser:
@@ -79,24 +78,19 @@ class Denoiser:
         if len(self.earlier) == 2:
             self.earlier.popleft()  # before the next takes as much memory again
         predicted, garment = self.network.recording(*inputs)
-        person = split(predicted)[0]
-        pull = person[: self.count] - person[self.count :] if guidance != 1 else None
-        self.earlier.append(_WholeStep(timestep, garment, pull))
+        self.earlier.append(_WholeStep(timestep, garment))
         return self._guided(predicted, guidance)
 
     def _person_alone(self, noisy: Tensor, timestep: int, guidance: float) -> Tensor:
         """The garment half changes smoothly, so it is extrapolated from the last two whole steps."""
         older, newer = self.earlier
         ahead = (timestep - older.timestep) / (newer.timestep - older.timestep)
-        holds = self.sampling.holds_guidance and guidance != 1
-        canvas, timesteps = self._inputs(noisy, timestep, guided=guidance != 1 and not holds)
+        canvas, timesteps = self._inputs(noisy, timestep, guided=guidance != 1)
         rows = len(canvas)
         garment = tuple(
             old[:rows].lerp(new[:rows], ahead) for old, new in zip(older.garment, newer.garment, strict=True)
         )
         predicted = self.network.recalling(split(canvas)[0], timesteps, garment)
-        if holds and older.pull is not None and newer.pull is not None:
-            return predicted + (guidance - 1) * older.pull.lerp(newer.pull, ahead)
         return self._guided(predicted, guidance)
 
     def _inputs(self, noisy: Tensor, timestep: int, guided: bool) -> tuple[Tensor, Tensor]:

@@ -30,7 +30,6 @@ class Sampling:
 
     reuse: str = "auto"  # whether most steps run the person half alone, beside the garment half of earlier ones
     whole_every: int = 4  # with reuse, at least one step in so many runs the whole canvas
-    holds_guidance: bool = False  # with reuse, the others skip the unconditional branch too
 
     def __post_init__(self) -> None:
         require_choice("sampler", self.sampler, SAMPLERS)
@@ -72,7 +71,7 @@ class Sampling:
 PRESETS = {
     "paper": Sampling("ddim", 50),
     "fast": Sampling("dpmpp", 25),
-    "turbo": Sampling("dpmpp", 10, guided_share=0.6, aligned=True),
+    "turbo": Sampling("dpmpp", 7, aligned=True, reuse="off"),
 }
 DEFAULT_PRESET = "checkpoint"  # a distilled checkpoint's own sampling, and `paper` for any other
 PRESET_CHOICES = (DEFAULT_PRESET, *PRESETS)

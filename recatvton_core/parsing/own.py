@@ -4,6 +4,7 @@ import hashlib
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,6 +26,7 @@ from .overview import overview_of
 from .parts import CLOTHES, SCENES, Part
 
 _TOKENS = 768  # in each look at a photo, whatever its aspect: as many as the head was trained on
+_GLANCE_TOKENS = 192
 _SMALL = 0.5  # a subject that needs less than this share of the photo gets a second, closer look
 _CONTEXT = 0.1  # around the subject in that look, as a share of its longer side
 _NEARBY = 3  # pixels of the head's answer
@@ -68,6 +70,14 @@ class Survey:
         return chances
 
 
+class Glance(NamedTuple):
+    """A quick, coarse look, with what it saw."""
+
+    survey: Survey
+    seen: Image.Image  # the survey's box, at `PATCH` pixels for each token
+    tokens: torch.Tensor  # the backbone's, [channels, rows, columns]
+
+
 class OwnParser(nn.Module):
     def __init__(self, backbone: Path, head: Path, device: torch.device) -> None:
         """`device` is where it will run, which decides its precision. The caller moves it there."""
@@ -95,23 +105,34 @@ class OwnParser(nn.Module):
             del self.remembered[next(iter(self.remembered))]
         return self.remembered[key]
 
+    def glance(self, photo: Image.Image, around: Box | None = None) -> Glance:
+        """At a quarter of a survey's cost. `around` is a box of the photo's overview."""
+        picture = overview_of(photo)
+        return self._look(picture, _with_context(around).within(picture.size) if around else None, _GLANCE_TOKENS)
+
     def _survey(self, picture: Image.Image) -> Survey:
-        whole = self._look(picture, Box(0, 0, *picture.size))
+        whole = self._look(picture, None, _TOKENS).survey
         subject = without_islands_under(whole.chances[Part.BACKGROUND] < 0.7, 0.02)
         if not subject.any():
             return whole
         found = rescaled(extent(subject), (subject.shape[1], subject.shape[0]), picture.size)
         box = _with_context(found).within(picture.size)
-        return self._look(picture, box) if math.prod(box.size) < _SMALL * math.prod(picture.size) else whole
+        return (
+            self._look(picture, box, _TOKENS).survey
+            if math.prod(box.size) < _SMALL * math.prod(picture.size)
+            else whole
+        )
 
     @torch.no_grad()
-    def _look(self, picture: Image.Image, box: Box) -> Survey:
-        scale = math.sqrt(_TOKENS / math.prod(box.size))
-        columns, rows = (min(max(round(side * scale), 4), _TOKENS // 4) for side in box.size)
-        device = self.backbone.model.device
-        pixels = normalised([resize(picture, (PATCH * columns, PATCH * rows), box)]).to(device)
-        parts, scenes = (logits[0].float().softmax(dim=0).cpu() for logits in self.head(self.backbone(pixels)))
-        return Survey(picture.size, box, parts.numpy(), dict(zip(SCENES, scenes.tolist(), strict=True)))
+    def _look(self, picture: Image.Image, box: Box | None, tokens: int) -> Glance:
+        box = box or Box(0, 0, *picture.size)
+        scale = math.sqrt(tokens / math.prod(box.size))
+        columns, rows = (min(max(round(side * scale), 4), tokens // 4) for side in box.size)
+        seen = resize(picture, (PATCH * columns, PATCH * rows), box)
+        features = self.backbone(normalised([seen]).to(self.backbone.model.device))
+        parts, scenes = (logits[0].float().softmax(dim=0).cpu() for logits in self.head(features))
+        survey = Survey(picture.size, box, parts.numpy(), dict(zip(SCENES, scenes.tolist(), strict=True)))
+        return Glance(survey, seen, features.tokens[0])
 
 
 def _with_context(box: Box) -> Box:

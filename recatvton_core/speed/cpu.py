@@ -27,7 +27,7 @@ def attention_by_products(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     queries = (query * query.shape[3] ** -0.5).flatten(0, 1).contiguous()
     keys, values = key.flatten(0, 1).contiguous(), value.flatten(0, 1).contiguous()
     attended = torch.empty_like(queries)
-    rows = max(64, _SCORES // query.shape[2])
+    rows = max(64, _SCORES // key.shape[2])
     for head in range(len(queries)):
         for block, out in zip(queries[head].split(rows), attended[head].split(rows), strict=True):
             torch.mm((block @ keys[head].T).softmax(dim=1), values[head], out=out)
@@ -53,9 +53,18 @@ class CpuTransformer(TorchFunctionMode):
 
 class CpuKernels(DirectKernels):
     def attention(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        if query.dtype != torch.bfloat16 or query.shape[2] < 1024:
+        if query.dtype != torch.bfloat16 or key.shape[2] < 1024:
             return super().attention(query, key, value)
         return attention_by_products(query, key, value)
+
+    def group_moments(self, norm: Any, x: Tensor) -> Tensor:
+        """PyTorch's own group norm finds them several times faster than `var_mean`, and in fp32 if its weight is."""
+        x = x.contiguous(memory_format=torch.channels_last)
+        (batch, channels, height, width), ones = x.shape, torch.ones(x.shape[1])
+        _, mean, reciprocal = torch.native_group_norm(
+            x, ones, ones, batch, channels, height * width, norm.num_groups, norm.eps
+        )
+        return torch.stack([mean, reciprocal**-2 - norm.eps], dim=1)
 
     def linear(self, layer: Any, tokens: Tensor) -> Tensor:
         return linear_by_convolution(tokens, layer.weight, layer.bias)

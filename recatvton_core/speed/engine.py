@@ -26,6 +26,7 @@ class Engine:
         self.unet = unet
         self.steps: dict[Pass, TensorFunction] = {}
         self._trusted: set[tuple[object, ...]] = set()
+        self._made_by: Callable[[], Kernels] = Kernels
         self._distrusted: set[Callable[[], Kernels]] = set()
         self.release()
 

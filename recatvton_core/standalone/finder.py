@@ -1,4 +1,4 @@
-"""Masks, cut-outs and categories from Python, with no try-on model loaded."""
+"""Masks, cut-outs, categories and checks from Python, with no try-on model loaded."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,13 +7,17 @@ import torch
 from PIL import Image
 
 from ..checkpoints.catalogue import OWN_PARSER
+from ..errors import require_choice
 from ..garments.finding import Finding
 from ..garments.search import find_garment, refuse_if_swapped
 from ..imaging.files import Picture, describe, read_image
 from ..imaging.masks import checked
+from ..inspecting.inspection import inspect
+from ..inspecting.verdict import Verdict
 from ..masking.fit import Fit
 from ..masking.photos import mask_from_photo
 from ..parsing.parsers import Parsers
+from ..terms import CATEGORIES
 from .devices import pick_device
 
 
@@ -58,8 +62,33 @@ class Finder:
     ) -> Garment:
         """`category` says which piece, if someone wears it."""
         photo, name = read_image(garment, "garment"), describe(garment, "garment")
-        finding = find_garment(photo, self.parsers, category, needs_category=needs_category, cut_out=cut_out, name=name)
+        finding = find_garment(
+            photo,
+            self.parsers,
+            category,
+            needs_category=needs_category,
+            needs_outline=needs_category,
+            cut_out=cut_out,
+            name=name,
+        )
         return Garment(photo, finding)
+
+    def check(
+        self,
+        picture: Picture,
+        garment: Picture,
+        category: str | None = None,
+        mask: Picture | None = None,
+        before: Picture | None = None,
+    ) -> Verdict:
+        """Does the person in `picture` wear the garment? For a try-on's result, add what it was made from."""
+        if category is not None:
+            require_choice("category", category, CATEGORIES)
+        photo = read_image(picture, "person")
+        region = None if mask is None else checked(read_image(mask, "mask"), photo.size, describe(mask, "mask"))[0]
+        old = None if before is None else read_image(before, "person")
+        shown = self.garment(garment, category, needs_category=False)
+        return inspect(self.parsers.own(), photo, shown.shown, shown.category, region, old)
 
     def photo_and_mask(
         self,

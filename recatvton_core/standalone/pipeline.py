@@ -49,7 +49,7 @@ class TryOn:
     ) -> None:
         self.device = pick_device(device)
         self.finder = Finder(parser, self.device)
-        self.mask, self.garment = self.finder.mask, self.finder.garment
+        self.mask, self.garment, self.check = self.finder.mask, self.finder.garment, self.finder.check
         dtype = pick_dtype(precision, self.device)
         with Store().naming_all_missing(releases_for(checkpoint, base, vae)):
             self.checkpoint = open_checkpoint(checkpoint, base)

@@ -10,19 +10,40 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from recatvton_core import TryOnError
-from recatvton_core.batch.names import safe_stem
+from recatvton_core.batch.names import safe_stem, same_file_key
+from recatvton_core.batch.naming import settle_names
 from recatvton_core.batch.plan import plan_folders, plan_sheet
-from recatvton_core.batch.record import FILE, Record
+from recatvton_core.batch.record import FILE
 from recatvton_core.batch.workflow import SHIPPED, Workflow
 from recatvton_core.cli.main import main
 from support import pictures
-from support.host import inputs_of, shipped
+from support.host import inputs_of, node, shipped
 from support.shop import stock, write_sheet
 from support.templates import path_of
 
 
-def planned(folder, rows):
-    return [(item.file, item.seed) for item in plan_sheet(write_sheet(folder, rows), ".png", None)]
+def planned(folder, rows, known=None):
+    """`known` stands for the record, and gains the names that are given."""
+    plan = plan_sheet(write_sheet(folder, rows), ".png", None)
+    plan.faults.stop_if_any(folder)
+    known = {} if known is None else known
+    items, names = settle_names(plan.items, known, lambda item: False)
+    known |= {same_file_key(name.stem): name for name in names}
+    return [(item.file, item.seed) for item in items]
+
+
+def test_a_name_stays_when_other_rows_come_go_or_are_edited(tmp_path):
+    first, second, third = (row | {"name": "0042"} for row in stock(tmp_path, 3, 1))
+    known = {}
+
+    def files(*rows):
+        return [file for file, _ in planned(tmp_path, rows, known)]
+
+    assert files(first) == ["0042.png"]
+    marked, plain = files(second, first)
+    assert plain == "0042.png" and marked.startswith("0042~")
+    assert files(second) == files(second | {"seed": 5}) == [marked]
+    assert files(third, second, first)[1:] == [marked, plain]
 
 
 def test_names_and_seeds_come_from_the_row_alone(tmp_path):
@@ -94,7 +115,7 @@ def test_folders_are_crossed(tmp_path):
     for junk in ("._g0.png", "Thumbs.db"):
         (tmp_path / "garments" / junk).write_text("x")
     folders = (tmp_path / name for name in ("people", "garments", "masks"))
-    assert [item.file for item in plan_folders(*folders, ".jpg", None)] == [
+    assert [item.file for item in plan_folders(*folders, ".jpg", None).items] == [
         f"p{p}__g{g}.jpg" for p in (0, 1) for g in (0, 1, 2)
     ]
 
@@ -132,33 +153,31 @@ def test_workflows_that_cannot_take_rows(tmp_path, content, message):
         Workflow(tmp_path / "mine.json")
 
 
-def test_a_damaged_record_and_a_strangers_file_are_refused(tmp_path):
-    (tmp_path / "Mine.png").write_text("precious")
-    with Record.open(tmp_path) as record, pytest.raises(TryOnError, match="no run made"):
-        record.claim({"mine.png": "x"})
-    (tmp_path / FILE).write_bytes(b"junk" * 300)
-    with pytest.raises(TryOnError, match="Finished pictures are safe"), Record.open(tmp_path):
-        pass
-    assert (tmp_path / "Mine.png").read_text() == "precious"
+def test_a_damaged_record_a_strangers_file_and_an_input_folder_are_refused(tmp_path, capsys):
+    command = ["batch", str(write_sheet(tmp_path, stock(tmp_path, 1, 1))), "--dry-run", "--out"]
+    (out := tmp_path / "out").mkdir()
+    (out / "P0__g0.png").write_text("precious")
+    assert main([*command, str(out)]) == 1 and "no run made" in capsys.readouterr().err
+    (out / FILE).write_bytes(b"junk" * 300)
+    assert main([*command, str(out)]) == 1 and "Finished pictures are safe" in capsys.readouterr().err
+    assert main([*command, str(tmp_path / "people")]) == 1 and "holds input pictures" in capsys.readouterr().err
+    assert (out / "P0__g0.png").read_text() == "precious"
 
 
-def test_a_rerun_sets_aside_whatever_stands_in_its_way(tmp_path):
-    with Record.open(tmp_path) as record:
-        record.claim({"a.png": "x"})
-        for text in ("by hand", "retouched"):
-            (tmp_path / "a.png").write_text(text)
-            assert record.claim({"a.png": "x"}) == {"a.png"}
-    assert {path.read_text() for path in (tmp_path / "outdated").iterdir()} == {"by hand", "retouched"}
-
-
-def test_a_name_changed_only_in_case_loses_nothing(tmp_path):
-    with Record.open(tmp_path) as record:
-        record.claim({"shirt.png": "x"})
-        (tmp_path / "shirt.png").write_text("retouched")
-        record.done("shirt.png")
-        assert record.claim({"Shirt.png": "y"}) == {"Shirt.png"}
-        (tmp_path / "Shirt.png").write_text("new")
-    assert {path.read_text() for path in tmp_path.rglob("*.png")} == {"retouched", "new"}
+@pytest.mark.parametrize("template", ["painted_mask", "tryon"])
+def test_a_rows_mask_goes_through_the_workflows_own_mask_nodes(tmp_path, template):
+    graph = shipped(template)
+    encoder, save = inputs_of(graph, "GarmentConcatEncode"), inputs_of(graph, "SaveImage")
+    graph["grow"] = node("GrowMask", mask=encoder["mask"])
+    graph["lay"] = node("ImageCompositeMasked", source=save["images"], mask=encoder["mask"])
+    encoder["mask"], save["images"] = ["grow", 0], ["lay", 0]
+    (tmp_path / "mine.json").write_text(json.dumps(graph))
+    given, automatic = Workflow(tmp_path / "mine.json"), Workflow(tmp_path / "mine.json")
+    given.use_mask("row.png")
+    automatic.use_automatic_mask("upper")
+    for workflow, kind in ((given, "LoadImageMask"), (automatic, "ReCatMask")):
+        assert workflow.inputs(workflow.encoder)["mask"] == ["grow", 0]
+        assert [workflow.graph[workflow.inputs(key)["mask"][0]]["class_type"] for key in ("grow", "lay")] == [kind] * 2
 
 
 def test_a_loaded_outline_is_not_used_for_other_photos(tmp_path):

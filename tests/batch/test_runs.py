@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from recatvton_core import TryOn
 from recatvton_core.atomic import sole_user
-from recatvton_core.batch import run
+from recatvton_core.batch import deliverables
 from recatvton_core.batch.server import JobFailed, Server
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.checkpoints.saving import save_checkpoint
@@ -18,12 +18,11 @@ from support import pictures
 from support.browser import browser_page
 from support.host import inputs_of, shipped
 from support.pictures import gap
-from support.shop import relayed, results, stock, write_sheet
+from support.shop import batch, relayed, results, stock, write_sheet
 
 
-def batch(folder, rows, server, *flags):
-    common = ["--out", str(folder / "out"), "--server", server.url, "--checkpoint", "demo", "--steps", "2"]
-    return main(["batch", str(write_sheet(folder, rows)), *common, *map(str, flags)])
+def files_of(folder, row):
+    return [folder / "out" / row[role] for role in ("person", "garment", "mask") if row[role]]
 
 
 def test_results_are_tryons_at_the_photos_size_and_in_its_colours(server, tmp_path):
@@ -38,7 +37,7 @@ def test_results_are_tryons_at_the_photos_size_and_in_its_colours(server, tmp_pa
     for row in results(tmp_path / "out"):
         found = Image.open(tmp_path / "out" / row["file"])
         assert found.size == (300, 400) and found.info["icc_profile"] == pictures.display_p3()
-        assert gap(found, tryon(row["person"], row["garment"], row["mask"], seed=int(row["seed"]), steps=2)).max() <= 3
+        assert gap(found, tryon(*files_of(tmp_path, row), seed=int(row["seed"]), steps=2)).max() <= 3
 
 
 def test_a_rerun_does_only_what_is_missing_or_changed(server, tmp_path):
@@ -112,7 +111,7 @@ def test_rows_with_nothing_but_two_photos_are_dressed_as_by_tryon(server, tmp_pa
     assert bad["status"] == "failed" and "g2.png" in bad["error"] and "Give its category" in bad["error"]
     tryon = TryOn("demo", precision="fp32")
     for row in good:
-        expected = tryon(row["person"], row["garment"], seed=int(row["seed"]), steps=2)
+        expected = tryon(*files_of(tmp_path, row), seed=int(row["seed"]), steps=2)
         assert gap(Image.open(tmp_path / "out" / row["file"]), expected).max() <= 3
 
 
@@ -144,6 +143,8 @@ def test_a_users_own_workflow(server, tmp_path, template):
         ("lose the request", "/prompt", 2),
         ("lose the reply", "/history", 1),
         ("cut the reply", "/recatvton/result", 2),
+        (200, "/history", 1),
+        (200, "/prompt", 2),
     ],
 )
 def test_lost_messages(server, tmp_path, fault, where, jobs):
@@ -154,16 +155,28 @@ def test_lost_messages(server, tmp_path, fault, where, jobs):
     assert Image.open(tmp_path / "out/p0__g0.png").size == (96, 128)
 
 
-def test_a_full_disk_stops_the_run_and_loses_nothing(server, tmp_path, monkeypatch, capsys):
-    rows, save = stock(tmp_path), run.save_image
+def test_a_burst_of_429s_costs_no_try_and_an_oversized_picture_only_its_row(server, tmp_path):
+    rows, bursts = stock(tmp_path, 1, 2), {"/prompt": iter([429] * 5), "/upload/image": iter([429, 429, 413])}
+    for index in range(2):
+        pictures.garment(colour=(91, index, 19)).save(tmp_path / f"garments/g{index}.png")
+    with relayed(server, lambda method, path: next(bursts.get(path, iter(())), None)) as relay:
+        assert batch(tmp_path, rows, relay, "--no-cut-out") == 1
+    assert sorted((row["status"], "too large" in row["error"]) for row in results(tmp_path / "out")) == [
+        ("done", False),
+        ("failed", True),
+    ]
 
-    def fill_up(picture, path):
-        if "p1" in path.name:
+
+def test_a_full_disk_stops_the_run_and_loses_nothing(server, tmp_path, monkeypatch, capsys):
+    rows, save = stock(tmp_path), deliverables.write_image
+
+    def fill_up(*arguments):
+        if len(list(tmp_path.glob("out/*.png"))) > 1:
             raise OSError(errno.ENOSPC, "No space left on device")
-        save(picture, path)
+        save(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(run, "save_image", fill_up)
+        patch.setattr(deliverables, "write_image", fill_up)
         assert batch(tmp_path, rows, server) == 1
     assert "No space" in capsys.readouterr().err
     assert {path.name for path in (tmp_path / "out").glob("*.png")} == {
@@ -207,8 +220,9 @@ def test_failures_and_hostile_names_in_the_reports(server, tmp_path):
     assert len(list((tmp_path / "out").glob("*.png"))) == 6 and not list(tmp_path.parent.glob("escape*"))
     with browser_page() as page:
         page.goto((tmp_path / "out/gallery.html").as_uri())
+        page.locator("figure").first.wait_for()
         captions = page.locator("figcaption").all_inner_texts()
-        assert "too small" in captions[0] and names[3] in captions[4] and page.title() != "x"
+        assert "too small" in captions[0] and names[3] in "".join(captions) and page.title() != "x"
         page.wait_for_function("() => [...document.images].every(image => image.naturalWidth)")
 
 
@@ -220,7 +234,7 @@ def test_different_people_share_a_job_and_a_bad_one_fails_alone(server, tmp_path
     assert relay.jobs() == 1
     tryon = TryOn("demo", precision="fp32")
     for row in results(tmp_path / "out"):
-        alone = tryon(row["person"], row["garment"], row["mask"], seed=int(row["seed"]), steps=2)
+        alone = tryon(*files_of(tmp_path, row), seed=int(row["seed"]), steps=2)
         assert gap(Image.open(tmp_path / "out" / row["file"]), alone).max() <= 3
 
     photo = bytearray((tmp_path / "people/p2.png").read_bytes())

@@ -258,3 +258,11 @@ def test_the_second_pass_of_an_outfit_keeps_the_top_and_the_face(small):
     assert not gap(results[1], photo)[ndimage.binary_erosion(regions["face"], iterations=9)].any()
     assert (gap(results[1], results[0])[regions["top"]] == 0).mean() > 0.93  # all but the fade along the hem
     assert gap(results[1], results[0])[regions["pants"]].mean() > 10
+
+
+def test_a_dress_that_is_cut_off_at_the_thighs_may_be_a_long_top():
+    labels, regions = figure(dress=True)
+    whole = masked(labels, "upper")
+    waist = np.flatnonzero(whole[:, 150] & regions["dress"][:, 150])[-1]
+    cropped = masked(labels.crop((0, 0, 300, int(waist) + 60)), "upper")
+    assert cropped[waist + 30, 150] and not whole[waist + 30, 150]

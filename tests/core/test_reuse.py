@@ -70,13 +70,10 @@ def test_auto_stays_exact_on_weights_that_fail_the_check(small):
     assert torch.equal(auto, off)
 
 
-def test_held_guidance_is_near_and_is_not_no_guidance(demo):
-    condition, sampling = Condition(**load_file(reuse_check.PROBE)).to(CPU), Card().sampling("fast", reuse="off")
-    exact, unguided, held = (
-        demo.sample(condition, replace(sampling, **changes), [0])
-        for changes in ({}, {"guidance": 1}, {"reuse": "on", "holds_guidance": True})
-    )
-    assert 0 < error(held, exact) < error(unguided, exact) / 2
+def test_reuse_goes_on_when_guidance_stops(demo):
+    condition, sampling = Condition(**load_file(reuse_check.PROBE)).to(CPU), Card().sampling("fast", guided_share=0.5)
+    exact, reused = (demo.sample(condition, replace(sampling, reuse=each), [0]) for each in ("off", "on"))
+    assert 0 < error(reused, exact) < 0.02
 
 
 def test_the_probe_is_the_drawing(demo):

@@ -65,6 +65,52 @@ def test_xlsx(tmp_path):
     assert read(tmp_path / "sheet.xlsx") == EXPECTED
 
 
+def workbook(path, *rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(path)
+    return book
+
+
+@pytest.mark.parametrize("number_format", ["000-000", '"SKU-"0000', "00.00", "yyyy-mm-dd"])
+def test_a_number_that_excel_shows_otherwise_is_refused_by_its_cell(tmp_path, number_format):
+    book = workbook(path := tmp_path / "a.xlsx", ["person", "garment", "name", "price"], ["a", "b", 50, 9.5])
+    book.active["D2"].number_format = "0.00"
+    book.save(path)
+    assert read_sheet(path, Faults())[0].others == (("price", "9.5"),)
+    book.active["C2"].number_format = number_format
+    book.save(path)
+    with pytest.raises(TryOnError, match="line 2: cell C2"):
+        read(path)
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
+    book = workbook(path := tmp_path / "a.xlsx", ["person", "garment", "category"], ["a", "b", "dress"], [None, "c"])
+    for area in ("A2:A3", "C2:C3"):
+        book.active.merge_cells(area)
+    book.save(path)
+    assert read(path) == [("a", "b", "dress", None, None), ("a", "c", "dress", None, None)]
+
+
+def test_of_two_worksheets_one_must_be_chosen(tmp_path):
+    book = workbook(path := tmp_path / "a.xlsx", ["person", "garment"], ["a", "b"])
+    book.copy_worksheet(book.active).title = "Autumn"
+    book["Autumn"]["B2"] = "coat"
+    book.save(path)
+    with pytest.raises(TryOnError, match="several worksheets.*Autumn"):
+        read(path)
+    assert [row.garment.name for row in read_sheet(path, Faults(), "Autumn")] == ["coat"]
+
+
+def test_thousands_of_faults_take_a_few_lines():
+    faults = Faults()
+    for line in range(2, 5002):
+        faults.add(line, f"The person /a/{line}.jpg is cut off." if line % 100 else f"the seed 'x{line}' is no number.")
+    first, second = faults.summary().splitlines()
+    assert "/a/2.jpg is cut off. And 4,949 more" in first and "And 49 more" in second
+
+
 def test_every_bad_row_is_listed_with_its_line(tmp_path):
     content = 'person,garment,category,seed\n\na,,,\na,b,hat,\na,b,,1.2E+15\na,b,,1,2\nok,ok\n"a,b\nc,d\n'
     expected = r"(?s)5 problem.*line 3: no garment.*line 4.*hat.*line 5.*1.2E.*line 6.*more cells.*line 8.*quote"
@@ -83,6 +129,9 @@ def test_every_bad_row_is_listed_with_its_line(tmp_path):
         ("a.csv", "person,garment,name\na,b,Платье\n".encode("cp1251"), "CSV UTF-8"),
         ("a.csv", "person,garment\na,https://example.com/b.jpg\n", "line 2: .* web address"),
         ("a.csv", "person,garment,maks\na,b,c\n", "Call it 'mask'"),
+        ("a.csv", "person,garment,mask_path\na,b,c\n", "Call it 'mask'"),
+        ("a.csv", "person,garment,name\na,b,#N/A\n", "line 2: its name is the spreadsheet error"),
+        ("a.csv", "person,garment,bottom,mask\na,b,c,d\n", "line 2: with a bottom"),
         ("a.xls", b"\xd0\xcf\x11\xe0", "old, locked or damaged"),
     ],
 )
@@ -109,6 +158,6 @@ def test_any_bytes_give_rows_or_a_message(tmp_path_factory, tail, head):
     (path := tmp_path_factory.getbasetemp() / "fuzzed.csv").write_bytes(head + tail)
     faults = Faults()
     try:
-        assert read_sheet(path, faults) or faults.messages
+        assert read_sheet(path, faults) or faults.found
     except TryOnError as error:
         assert "fuzzed.csv" in str(error)

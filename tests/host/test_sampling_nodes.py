@@ -11,7 +11,7 @@ from recatvton_core.imaging.pixels import to_pixels
 from recatvton_core.speed.cpu import has_fast_bf16
 from support import pictures
 from support.graphs import SAMPLER_INPUTS, latents, try_on, with_model, with_stock_sampler
-from support.host import HostError, node, shipped
+from support.host import Host, HostError, node, shipped
 from support.models import RUNS, SMALL, TRACES, error, traces
 
 
@@ -72,14 +72,23 @@ def test_a_node_that_changes_guidance_takes_effect(host):
         host.run(much)
 
 
-def test_a_processor_with_bf16_uses_it_unless_the_user_chose(host, server):
-    graph = try_on(steps=1) | {"state": node("ProbeState", model=["model", 0], after=["sample", 0])}
-    assert host.run(graph)["state"]["state"][0]["dtype"] == "torch.float32"
+def test_a_processor_with_bf16_uses_it_unless_the_user_chose(host, tmp_path, vae_path):
     graph = shipped("demo")
     sampler = next(key for key, each in graph.items() if each["class_type"] == "ReCatSampler")
     graph["state"] = node("ProbeState", model=graph[sampler]["inputs"]["model"], after=[sampler, 0])
-    if server.call("/system_stats")["devices"][0]["type"] == "cpu":
-        assert (server.run(graph)["state"]["state"][0]["dtype"] == "torch.bfloat16") == has_fast_bf16()
+    graph[sampler]["inputs"] |= {"steps": 4, "reuse": "on"}
+    with Host(tmp_path, vae_path, "--cpu") as plain:
+        runs = [(each, each.run(graph)) for each in (host, plain)]
+        chosen, default = (
+            each.images(next(out for out in outputs.values() if out.get("images", [{}])[0].get("type") == "output"))[0]
+            for each, outputs in runs
+        )
+        assert "slower way" not in plain.log()
+    assert [outputs["state"]["state"][0]["dtype"] == "torch.bfloat16" for _, outputs in runs] == [
+        False,
+        has_fast_bf16(),
+    ]
+    assert pictures.gap(chosen, default).mean() < 1
 
 
 def test_the_switches_give_catvton(host, small):

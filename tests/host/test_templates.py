@@ -2,9 +2,10 @@ import json
 
 import pytest
 
+from benchmarks.comfyui import PACK
 from recatvton_core.demo.drawing import UNSEEN, draw, example
 from support.browser import exported
-from support.host import PACK, ROOT, shipped
+from support.host import ROOT, shipped
 from support.pictures import gap, levels
 from support.templates import TEMPLATES, path_of, run_in_editor
 

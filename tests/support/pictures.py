@@ -76,3 +76,7 @@ def display_p3():
         (offset,) = struct.unpack_from(">I", profile, profile.index(tag) + 4)
         struct.pack_into(">3i", profile, offset + 8, *(round(value * 65536) for value in xyz))
     return bytes(profile)
+
+
+def noise(size):
+    return Image.fromarray(np.random.default_rng(0).integers(256, size=(size[1], size[0], 3), dtype=np.uint8))

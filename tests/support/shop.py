@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from recatvton_core.cli.main import main
 from recatvton_core.demo.drawing import UNSEEN, draw
 
 
@@ -28,10 +29,17 @@ def stock(folder, people=2, garments=3):
 
 def write_sheet(folder, rows):
     with (folder / "sheet.csv").open("w", newline="", encoding="utf-8") as file:
-        table = csv.DictWriter(file, ["person", "garment", "mask", "category", "name", "seed"])
+        table = csv.DictWriter(
+            file, list(dict.fromkeys(["person", "garment", *(name for row in rows for name in row)]))
+        )
         table.writeheader()
         table.writerows(rows)
     return folder / "sheet.csv"
+
+
+def batch(folder, rows, server, *flags):
+    common = ["--out", str(folder / "out"), "--server", server.url, "--checkpoint", "demo", "--steps", "2"]
+    return main(["batch", str(write_sheet(folder, rows)), *common, *map(str, flags)])
 
 
 def results(out):
@@ -48,6 +56,12 @@ class Relay(BaseHTTPRequestHandler):
         self.server.seen.append((self.command, self.path.split("?")[0], body))
         fault = self.server.fault(self.command, self.path)
         if fault == "lose the request":
+            return
+        if type(fault) is int:  # a proxy's own answer, with this status
+            self.send_response(fault)
+            self.send_header("Content-Length", 6)
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else b"<html>")
             return
         upstream = HTTPConnection("127.0.0.1", self.server.target)
         upstream.request(self.command, self.path, body, {"Content-Type": self.headers.get("Content-Type", "")})

@@ -52,7 +52,7 @@ def read_data_set(selection: Selection, faults: Faults) -> DataSet:
             f"a DressCode folder (with upper_body/images) or '{DRAWN}'."
         )
     pairs = [pair for pair in found.pairs if selection.category in (None, pair.category)][: selection.limit]
-    if not pairs and not faults.messages:
+    if not pairs and not faults.found:
         raise TryOnError(f"{selection.data} has no {selection.category or selection.split} pairs.")
     return replace(found, pairs=pairs)
 

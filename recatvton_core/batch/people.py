@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from ..doubts import noting_doubts
 from ..errors import TryOnError
 from ..imaging.files import describe, png_bytes, read_image
 from ..imaging.framing import Framed, frame_person
@@ -19,60 +20,65 @@ from ..terms import Size
 from .plan import Item
 from .server import JobFailed, Unreachable
 
-_SUBJECTS_KEPT, _PHOTOS_KEPT = 40, 3  # a subject is model-sized; a photo may take hundreds of megabytes
+_SITTERS_KEPT, _PHOTOS_KEPT = 40, 3  # a sitter is model-sized; a photo may take hundreds of megabytes
+
+Parse = Callable[[Image.Image], tuple[Image.Image, list[str]]]  # a photo, to its mask and any doubts
 
 
-class Subject(NamedTuple):
+class Sitter(NamedTuple):
     path: Path
     modified: int | None
     framed: Framed
     person: bytes
     mask: bytes
+    doubts: list[str]
 
 
 @dataclass
 class _Entry:
     lock: threading.Lock = field(default_factory=threading.Lock)
-    subject: Subject | None = None
+    sitter: Sitter | None = None
     failed_jobs: int = 0
     error: str = ""
 
 
-class Subjects:
+class Sitters:
     def __init__(self, size: Size, framing: str) -> None:
         self.size, self.framing = size, framing
         self._entries: OrderedDict[object, _Entry] = OrderedDict()
         self._lock = threading.Lock()
         self._photo = lru_cache(maxsize=_PHOTOS_KEPT)(_read_photo)
 
-    def get(self, item: Item, parse: Callable[[Image.Image], Image.Image]) -> Subject:
+    def get(self, item: Item, parse: Parse) -> Sitter:
         """A person who cannot be used fails the rest of their rows at once, but not for one unlucky job."""
         with self._lock:
-            entry = self._entries[item.subject] = self._entries.pop(item.subject, _Entry())
-            if len(self._entries) > _SUBJECTS_KEPT:
+            entry = self._entries[item.sitter] = self._entries.pop(item.sitter, _Entry())
+            if len(self._entries) > _SITTERS_KEPT:
                 self._entries.popitem(last=False)
         with entry.lock:
             if entry.error:
                 raise TryOnError(entry.error)
             try:
-                entry.subject = entry.subject or self._frame(item, parse)
+                entry.sitter = entry.sitter or self._frame(item, parse)
             except TryOnError as error:
                 entry.failed_jobs += isinstance(error, JobFailed)
                 if entry.failed_jobs > 1 or not isinstance(error, JobFailed | Unreachable):
                     entry.error = str(error)
                 raise
-            return entry.subject
+            return entry.sitter
 
-    def dressed(self, subject: Subject, generated: Image.Image) -> Image.Image:
-        return paste_back(self._photo(subject.path, subject.modified), subject.framed, generated)
+    def dressed(self, sitter: Sitter, generated: Image.Image) -> Image.Image:
+        return paste_back(self._photo(sitter.path, sitter.modified), sitter.framed, generated)
 
-    def _frame(self, item: Item, parse: Callable[[Image.Image], Image.Image]) -> Subject:
+    def _frame(self, item: Item, parse: Parse) -> Sitter:
         row = item.row
         modified = _modified(row.person)
         photo = self._photo(row.person, modified)
-        mask = read_image(row.mask, "mask") if row.mask else parse(photo)
-        framed = frame_person(photo, mask, self.size, self.framing, describe(row.mask or mask, "mask"))
-        return Subject(row.person, modified, framed, png_bytes(framed.person), png_bytes(framed.mask))
+        mask, parsing_doubts = (read_image(row.mask, "mask"), []) if row.mask else parse(photo)
+        with noting_doubts() as doubts:
+            framed = frame_person(photo, mask, self.size, self.framing, describe(row.mask or mask, "mask"))
+        pngs = png_bytes(framed.person), png_bytes(framed.mask)
+        return Sitter(row.person, modified, framed, *pngs, parsing_doubts + doubts)
 
 
 def _modified(path: Path) -> int | None:

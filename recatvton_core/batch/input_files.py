@@ -1,7 +1,7 @@
 """Find bad pictures before any work, mostly without decoding them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -11,14 +11,14 @@ from ..errors import TryOnError
 from ..imaging.files import describe, open_image, read_image, read_upright, turn_of
 from ..imaging.masks import checked, require_same_aspect
 from ..sheets import Faults, Row
-from .names import same_file_key
+from .names import SUBFOLDERS, same_file_key
 
 _ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _MASK_PIXELS = 200_000_000  # decode masks up to this total. An empty one beyond it fails when its row runs
 
 
-def check_files(rows: Sequence[Row], faults: Faults) -> None:
-    """Each file is opened once, however many rows name it."""
+def check_files(rows: Sequence[Row], faults: Faults) -> set[Row]:
+    """Returns the bad rows. Each file is opened once, however many rows name it."""
     mask_budget = _MASK_PIXELS
 
     @cache
@@ -37,16 +37,30 @@ def check_files(rows: Sequence[Row], faults: Faults) -> None:
             return f"{error} Did you mean {twin}?" if twin else str(error)
         return size
 
+    bad = set()
     for row in rows:
+        known = len(faults.found)
         person, garment = size_or_fault(row.person, "person"), size_or_fault(row.garment, "garment")
         mask = size_or_fault(row.mask, "mask") if row.mask else person
-        for fault in dict.fromkeys(each for each in (person, garment, mask) if isinstance(each, str)):
+        bottom = size_or_fault(row.bottom, "bottom") if row.bottom else garment
+        for fault in dict.fromkeys(each for each in (person, garment, mask, bottom) if isinstance(each, str)):
             faults.add(row.line, fault)
         if row.mask and mask != person and isinstance(mask, tuple) and isinstance(person, tuple):
             try:
                 require_same_aspect(mask, person, describe(row.mask, "mask"))
             except TryOnError as error:
                 faults.add(row.line, error)
+        if len(faults.found) > known:
+            bad.add(row)
+    return bad
+
+
+def require_outside(out: Path, inputs: Iterable[Path]) -> None:
+    """A run would otherwise take its own results for inputs, or replace its inputs."""
+    ours = [folder for folder in (out, *(out / name for name in SUBFOLDERS)) if folder.is_dir()]
+    for folder in {path.parent for path in inputs}:
+        if folder.is_dir() and any(map(folder.samefile, ours)):
+            raise TryOnError(f"{folder} holds input pictures, and results would go there too. Choose another --out.")
 
 
 def is_whole_picture(path: Path) -> bool:

@@ -1,0 +1,87 @@
+"""The gallery: a fixed page, and a script of rows that it reads again while the run goes on.
+
+The script is written whole at the start and the end. In between it gains a line for each row, so no kill outdates it.
+"""
+
+import json
+import os
+import re
+import threading
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from ..atomic import write_text
+from .ledger import Ledger
+from .plan import Item
+from .rejects import token_of
+from .table import entries_of
+from .thumbnails import Thumbnails
+
+GALLERY, _ROWS = "gallery.html", "gallery-rows.js"
+_PAGE = Path(__file__).with_name("page")
+
+
+class Gallery:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger, self.folder = ledger, ledger.record.folder
+        self.thumbnails, self._adding = Thumbnails(self.folder, ledger.hashes), threading.Lock()
+        self._lacking: list[Item] = []  # finished rows whose thumbnails are missing or out of date
+
+    def write(self) -> None:
+        rows, self._lacking = [], []
+        for entry in entries_of(self.ledger):
+            row = entry.row
+            facts: dict[str, Any] = {"line": entry.line, "status": entry.outcome.status, "error": entry.outcome.error}
+            if row:
+                cells = {"person": row.person, "garment": row.garment, "mask": row.mask, "bottom": row.bottom}
+                names = [(title, f"{path.parent.name}/{path.name}") for title, path in cells.items() if path]
+                facts |= {"name": row.name, "cells": [*names, *row.others]}
+            if item := entry.item:
+                facts |= self._state(item, make=False)
+                if entry.outcome.take and None in (facts["thumbnail"], *facts["inputs"]):
+                    self._lacking.append(item)
+            rows.append(facts)
+        write_text(self.folder / _ROWS, f"gallery.begin({_json(self.ledger.record.client)}, {_json(rows)});\n")
+        write_text(self.folder / GALLERY, _page())
+        for name in os.listdir(self.folder):
+            if re.fullmatch(r"gallery-\d+\.html", name):  # the further pages of release 0.2.0, which are now untrue
+                (self.folder / name).unlink()
+
+    def catch_up(self, stop: threading.Event) -> None:
+        """Make the thumbnails that `write` found lacking."""
+        for item in self._lacking:
+            if not stop.is_set():
+                self.update(item)
+
+    def update(self, item: Item, picture: Image.Image | None = None, make: bool = True) -> None:
+        """`make` says whether to make the row's thumbnails."""
+        self._state(item, make, picture)
+        with self._adding, (self.folder / _ROWS).open("a", encoding="ascii") as script:
+            script.write(f"gallery.update({_json(self._state(item, make=False))});\n")
+
+    def _state(self, item: Item, make: bool, picture: Image.Image | None = None) -> dict[str, Any]:
+        outcome, row = self.ledger.outcomes[item.file], item.row
+        take = outcome.take
+        return {
+            "file": item.file,
+            "status": outcome.status,
+            "error": outcome.error,
+            "flags": outcome.flags,
+            "category": (take and take.category) or item.category,
+            "seed": str(take.seed if take and take.seed is not None else item.seed),
+            "token": take and token_of(take),
+            "thumbnail": take and self.thumbnails.of_result(item.file, take, make, picture),
+            "inputs": [self.thumbnails.of_input(path, make) for path in (row.person, row.garment, row.bottom) if path],
+        }
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _page() -> str:
+    """One file, so that it can say what is wrong even when it was taken out of a zip by itself."""
+    page, style, script = ((_PAGE / f"gallery.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
+    return page.replace("/* style */", style).replace("/* script */", script)

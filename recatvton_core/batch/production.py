@@ -1,0 +1,90 @@
+"""Make the rows that are missing, and then other takes of those that fail their check."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from tqdm.auto import tqdm
+
+from .dispatch import Dispatcher
+from .gallery import Gallery
+from .ledger import DONE, FAILED, Ledger, Outcome
+from .makers import Maker, Result
+from .names import next_seed
+from .plan import Item
+from .record import Take
+from .server import Server
+
+_MOST_ILLUSTRATED = 32  # failures at once that get thumbnails. When every server is gone, there may be thousands
+
+
+@dataclass
+class Production:
+    ledger: Ledger
+    gallery: Gallery
+    maker: Maker
+    servers: dict[Server, int]  # each with its batch size
+    patience: float
+    vouch: Callable[[Server], None]
+    misfits: Callable[[str | None], list[str]]  # of the checkpoint, for a category
+    _counting: threading.Lock = field(default_factory=threading.Lock)
+
+    def run(self, retakes: int) -> None:
+        self._dispatch(self.ledger.missing, "making", self._save_first, self._fail)
+        for number in range(1, retakes + 1):
+            items = [
+                replace(item, seed=next_seed(item.seed, "retake", number))
+                for file, item in self.ledger.by_file.items()
+                if (take := self.ledger.outcomes[file].take)
+                and take.failings
+                and not take.retouched
+                and take.retakes < number
+            ]
+            self._dispatch(items, f"retake {number}", partial(self._save_retake, number), lambda items, error: None)
+
+    def _dispatch(
+        self,
+        items: list[Item],
+        title: str,
+        save: Callable[[Item, Result], None],
+        fail: Callable[[Sequence[Item], str], None],
+    ) -> None:
+        def saved(item: Item, result: Result) -> None:
+            save(item, result)
+            with self._counting:
+                bar.update()
+
+        def failed(items: Sequence[Item], error: str) -> None:
+            fail(items, error)
+            with self._counting:
+                bar.update(len(items))
+
+        if items:
+            with tqdm(desc=title, total=len(items), unit="picture", smoothing=0.02) as bar:
+                Dispatcher(self.maker, saved, failed, self.patience, self.vouch).run(items, self.servers)
+
+    def _save_first(self, item: Item, result: Result, retakes: int = 0) -> None:
+        failings, mismatch = result.verdict or ([], None)
+        misfits = [*self.misfits(result.category), *(self.misfits("lower") if item.row.bottom else ())]
+        doubts = list(dict.fromkeys(result.doubts + misfits))
+        fingerprint, picture = self.ledger.fingerprint[item.file], result.finish()
+        take = Take(fingerprint, 0, item.seed, result.category, doubts, failings, mismatch, retakes)
+        self.ledger.outcomes[item.file] = Outcome(DONE, take=self.ledger.deliverables.deliver(item.file, picture, take))
+        self.gallery.update(item, picture)
+
+    def _save_retake(self, number: int, item: Item, result: Result) -> None:
+        """The better of the two stays."""
+        earlier = self.ledger.outcomes[item.file].take
+        if earlier is None or earlier.mismatch is None or result.verdict is None:
+            return
+        if result.verdict.mismatch < earlier.mismatch:
+            self._save_first(item, result, number)
+        else:
+            self.ledger.record.put_takes({item.file: (kept := replace(earlier, retakes=number))})
+            self.ledger.outcomes[item.file] = Outcome(DONE, take=kept)
+
+    def _fail(self, items: Sequence[Item], error: str) -> None:
+        for item in items:
+            self.ledger.outcomes[item.file] = Outcome(FAILED, error)
+            self.gallery.update(item, make=len(items) <= _MOST_ILLUSTRATED)
