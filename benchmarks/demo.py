@@ -9,7 +9,7 @@ from PIL import Image
 from recatvton_core import TryOn, save_image
 from recatvton_core.demo.drawing import UNSEEN, draw
 from recatvton_core.imaging.contact import contact_sheet
-from recatvton_core.method.presets import PRESETS
+from recatvton_core.method.presets import DEFAULT_PRESET, PRESETS
 
 
 def masked_error(result: Image.Image, truth: Image.Image, mask: Image.Image) -> float:
@@ -37,14 +37,15 @@ def main() -> None:
     parser.add_argument("--checkpoint", default="demo")
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--sheet", type=Path, help="save the first 12: person, garment, result, truth")
+    parser.add_argument("--presets", nargs="+", choices=PRESETS, default=list(PRESETS))
     options = parser.parse_args()
     tryon = TryOn(options.checkpoint)
-    for preset in PRESETS:
+    for preset in [DEFAULT_PRESET] if tryon.checkpoint.card.distilled else options.presets:
         error, rows = measure(tryon, options.count, preset)
         print(f"{preset}: {error:.2f} levels")
         if options.sheet and preset == "paper":
             save_image(contact_sheet([row[:12] for row in rows], height=128), options.sheet)
-    print(f"paper, given the wrong garment: {measure(tryon, options.count, 'paper', wrong=True)[0]:.2f} levels")
+    print(f"{preset}, given the wrong garment: {measure(tryon, options.count, preset, wrong=True)[0]:.2f} levels")
 
 
 if __name__ == "__main__":

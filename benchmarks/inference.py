@@ -25,7 +25,7 @@ from .contenders import BASELINE, COMPILED, FP32, NODES, PYTHON, Case, Models, T
 from .harness import hardware, isolated, report
 
 _SMALL, _TINY = Size(384, 512), Size(64, 64)
-_CPU_STEPS = {"off": 2, "on": 4}  # by reuse: the fewest that hold a step of each kind after the first
+_CPU_STEPS = {"off": 2, "on": 5}  # by reuse: the fewest that hold a step of each kind after the first
 
 
 class Result(NamedTuple):

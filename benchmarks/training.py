@@ -11,15 +11,20 @@ import torch
 from diffusers import DDPMScheduler
 from torch import Tensor
 
+from recatvton_core.checkpoints.card import Distilled
+from recatvton_core.method.presets import Sampling
 from recatvton_core.model.config import Architecture
 from recatvton_core.model.unet import UNet
+from recatvton_core.speed.choice import Setup
+from recatvton_core.speed.engine import Engine
 from recatvton_core.standalone.devices import pick_device
 from recatvton_core.terms import Size
 from recatvton_train.data.cache import PLANES, Cache, Contents
 from recatvton_train.fitting.batches import Batches
+from recatvton_train.fitting.distillation import Distillation
 from recatvton_train.fitting.learner import Learner, make_accelerator
-from recatvton_train.fitting.objective import Objective
-from recatvton_train.fitting.presets import PRESETS
+from recatvton_train.fitting.objective import Objective, Teaching
+from recatvton_train.fitting.presets import PRESETS, STUDENTS
 from recatvton_train.fitting.settings import Settings
 
 from . import baseline
@@ -31,6 +36,8 @@ RUNS: dict[str, dict[str, Any]] = {
     "vitonhd --compile": PRESETS["vitonhd"] | {"compile": True},
     "finetune": PRESETS["finetune"],
     "lora": PRESETS["lora"],
+    "distill": STUDENTS["full"],
+    "distill --mode lora": STUDENTS["lora"] | {"mode": "lora"},
 }
 
 
@@ -77,10 +84,18 @@ def our_loop(settings: Settings, size: Size, device: torch.device, cache: Cache)
     keys = [str(index) for index in range(settings.batch)]
     cache.begin({})
     cache.add(keys, torch.randn(len(keys), PLANES, size.height // 8, size.width // 8))
-    cache.finish(Contents(str(size), ["upper"], keys))
+    cache.finish(Contents(str(size), ["upper"], keys, [], keys))
     accelerator = make_accelerator("bf16", device.type)
-    learner = Learner(UNet(Architecture(), device=device), settings, Objective(), accelerator)
-    steps = Batches(cache, settings, device).starting_at(0)
+    teaching: Teaching = Objective()
+    if settings.student_steps:
+        teacher = Engine(
+            UNet(Architecture(), device=device, dtype=torch.bfloat16).to(memory_format=torch.channels_last)
+        )
+        teacher.prepare(Setup(device, torch.bfloat16, graphs=False))
+        sampling = Sampling("dpmpp", settings.teacher_steps, aligned=True)
+        teaching = Distillation(teacher, sampling, Distilled("euler", settings.student_steps).sampling)
+    learner = Learner(UNet(Architecture(), device=device), settings, teaching, accelerator)
+    steps = Batches(cache, cache.contents(), settings, device).starting_at(0)
     return lambda: learner.advance(next(steps))
 
 
@@ -89,8 +104,9 @@ def measure(run: str, overrides: dict[str, Any], size: Size, device: torch.devic
     with tempfile.TemporaryDirectory() as folder, Cache.open(Path(folder), create=True) as cache:
         step = plain_loop(settings, size, device) if run == "baseline" else our_loop(settings, size, device, cache)
         first = timed(step)[0]
-        reset_peak(device)
-        seconds = statistics.median(timed(step)[0] for _ in range(steps))
+        if steps:
+            reset_peak(device)
+        seconds = statistics.median(timed(step)[0] for _ in range(steps)) if steps else first
         del step
     return {
         "run": run,
@@ -107,7 +123,7 @@ def main() -> None:
     parser.add_argument("--device")
     parser.add_argument("--size", default="384x512")
     parser.add_argument("--batch", type=int, help="default: each preset's")
-    parser.add_argument("--steps", type=int, default=2)
+    parser.add_argument("--steps", type=int, default=2, help="after the first. 0 times the first")
     parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
     parser.add_argument("--json", type=Path, metavar="FILE")
     options = parser.parse_args()

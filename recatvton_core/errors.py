@@ -1,6 +1,7 @@
 """How the project tells users about problems."""
 
 import logging
+import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -28,7 +29,8 @@ def require_choice(what: str, value: object, choices: Collection[str]) -> None:
 def require_within(what: str, value: float, low: float, high: float) -> None:
     """Refuse a number outside these bounds, and NaN."""
     if not low <= value <= high:
-        raise TryOnError(f"{what} must be between {low} and {high}, not {value}.")
+        bounds = f"from {low} to {high}" if math.isfinite(high) else f"at least {low}"
+        raise TryOnError(f"{what} must be {bounds}, not {value}.")
 
 
 @contextmanager

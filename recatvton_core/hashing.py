@@ -23,6 +23,6 @@ def file_identity(path: Path) -> str:
     return _identity(path, path.stat().st_mtime_ns, path.stat().st_size)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=1 << 18)
 def _identity(path: Path, modified: int, size: int) -> str:
     return sha256(path)

@@ -36,3 +36,9 @@ class Size(NamedTuple):
         if any(side % 8 or not 8 <= side <= MAX_SIDE for side in size):
             raise TryOnError(f"The size {size} will not do: each side must be a multiple of 8, up to {MAX_SIDE}.")
         return size
+
+
+def lora_and_strength(choice: str) -> tuple[str, float]:
+    """From NAME or NAME:STRENGTH."""
+    match = re.fullmatch(r"(.+):(-?[0-9]*\.?[0-9]+)", choice)
+    return (match[1], float(match[2])) if match else (choice, 1.0)

@@ -11,6 +11,11 @@ def markdown_table(rows: Sequence[Mapping[str, object]], number_format: str = ".
     return tabulate(cells, "keys", "github", disable_numparse=True)
 
 
+def named_rows_table(corner: str, rows: Mapping[str, Mapping[str, object]]) -> str:
+    """The names make the first column, under `corner`."""
+    return markdown_table([{corner: name, **row} for name, row in rows.items()])
+
+
 def _cell(value: object, number_format: str) -> str | None:
     if value is None:
         return None

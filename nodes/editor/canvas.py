@@ -6,15 +6,17 @@ import torch
 from comfy_api.latest import io
 from torch import Tensor
 
+from ...recatvton_core.encoding import encode_pairs
 from ...recatvton_core.errors import TryOnError, naming_row
 from ...recatvton_core.garments.search import find_garment, refuse_if_swapped
 from ...recatvton_core.imaging.framing import Framed, frame_person
 from ...recatvton_core.imaging.garment import frame_garment
+from ...recatvton_core.imaging.pairs import FramedPair
 from ...recatvton_core.imaging.paste import change_outside_mask, make_patch
 from ...recatvton_core.imaging.pixels import to_pixels
 from ...recatvton_core.imaging.previews import model_view
 from ...recatvton_core.method.canvas import split, stack
-from ...recatvton_core.method.conditioning import encode_condition, require_finite
+from ...recatvton_core.method.conditioning import require_finite
 from ...recatvton_core.tensor_batches import common_length
 from ...recatvton_core.terms import CATEGORIES, FRAMINGS, MAX_SIDE, Size
 from ..host.model import CONDITION, require_try_on_model
@@ -112,9 +114,9 @@ class GarmentConcatEncode(io.ComfyNode):
         photos = list(garment_photos(garment, garment_mask))
         count = common_length(person=len(person), mask=len(mask), garment=len(photos))
 
-        frames, subjects = [], max(len(person), len(mask))
-        for row in range(subjects):
-            with naming_row(row, subjects):
+        frames, people = [], max(len(person), len(mask))
+        for row in range(people):
+            with naming_row(row, people):
                 whole, region = as_colour_image(person[row % len(person)]), as_image(mask[row % len(mask)])
                 frames.append(frame_person(whole, region, size, framing))
         garments, parsers = [], host_parsers()
@@ -122,19 +124,19 @@ class GarmentConcatEncode(io.ComfyNode):
             found = find_garment(image, parsers, category, needs_category=False, cut_out=cut_out and framing == "auto")
             refuse_if_swapped(frames[row % len(frames)].person, found, parsers)
             garments.append(frame_garment(found.shown(image), size, framing))
-        encode, people = encoder_for(vae), to_pixels([frame.person for frame in frames])
-        condition = encode_condition(encode, people, to_pixels([frame.mask for frame in frames]), to_pixels(garments))
+        rows = ((frames[row % len(frames)], garments[row % len(garments)]) for row in range(count))
+        encode, pairs = encoder_for(vae), [FramedPair(frame.person, frame.mask, shown) for frame, shown in rows]
+        condition = encode_pairs(encode, pairs)
 
         # The host adds the latent to the noise even at denoise 1, so what is to be generated must be zeros.
         clean, blank = network.process_latent_out(condition.garment), torch.zeros_like(condition.garment)
         if start_from_person:
-            canvas = stack(encode(people).expand_as(clean), clean)
+            canvas = stack(encode(to_pixels([pair.person for pair in pairs])), clean)
         else:
             canvas = stack(blank, clean if card.switches.inject else blank)
         # The tensor is the keep flag, so the stock ConditioningZeroOut turns the positive into the negative.
         positive, negative = ([[torch.full((1, 1, 1), keep), {CONDITION: condition}]] for keep in (1.0, 0.0))
-        rows = ((frames[row % len(frames)], garments[row % len(garments)]) for row in range(count))
-        preview = to_pixels([model_view(frame.person, frame.mask, shown) for frame, shown in rows])
+        preview = to_pixels([model_view(*pair) for pair in pairs])
         return io.NodeOutput(positive, negative, {"samples": canvas}, Placement(person, frames), preview)
 
 

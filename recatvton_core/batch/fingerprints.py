@@ -26,12 +26,13 @@ class Fingerprints:
     def __init__(
         self, workflow: Workflow, weights: Weights, hashes: Mapping[Path, str], first_loras: Mapping[str, str]
     ) -> None:
-        self.hashes = hashes
+        self.hashes, self._has_new_flags = hashes, bool(workflow.added_loras)
         if workflow.is_shipped:
             encoder, masker = workflow.inputs(workflow.encoder), workflow.inputs(workflow.only("ReCatMask"))
             sampling = _sampling(workflow.inputs(workflow.only("ReCatSampler")), weights)
             size, cut_out = str(workflow.working_size(weights.card)), encoder.get("cut_out", True)
-            settings, self._parser = digest(sampling, size, encoder["framing"], cut_out), masker["parser"]
+            loras = sorted((weights.loras.get(name, name), strength) for name, strength in workflow.added_loras)
+            settings, self._parser = digest(sampling, size, encoder["framing"], cut_out, loras), masker["parser"]
         else:
             settings, self._parser = _wiring(workflow, weights), None
         self._method = digest(settings, weights.checksums, weights.vae, sorted(weights.loras.values()))
@@ -44,7 +45,7 @@ class Fingerprints:
         bottom, parser = row.bottom and self.hashes[row.bottom], None if mask else self._parser
         now = digest(person, garment, mask, bottom, item.category, parser, item.seed, self._method)
         first = digest(person, garment, mask, None if mask else item.category or "upper", item.seed, self._first_method)
-        return now, now if bottom else first
+        return now, now if bottom or self._has_new_flags else first
 
 
 def _sampling(widgets: dict[str, Any], weights: Weights) -> list[tuple[str, Any]]:

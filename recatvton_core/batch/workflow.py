@@ -29,6 +29,7 @@ def loads_picture(node: dict[str, Any]) -> bool:
 class Workflow:
     def __init__(self, path: Path = SHIPPED) -> None:
         self.path = path
+        self.added_loras: list[tuple[str, float]] = []
         try:
             loaded = json.loads(path.read_bytes())
             if "nodes" in loaded and "links" in loaded:
@@ -131,6 +132,14 @@ class Workflow:
         for each in self.graph.values():
             if each["class_type"] in ("ReCatMask", "ReCatGarment", "GarmentConcatEncode") and category:
                 each["inputs"]["category"] = category
+
+    def add_lora(self, name: str, strength: float) -> None:
+        """Straight after the loader, for every node that takes its model."""
+        model, key = [self.only("ReCatLoader"), 0], f"batch lora {len(self.added_loras)}"
+        for each in self.graph.values():
+            each["inputs"].update({socket: [key, 0] for socket, value in each["inputs"].items() if value == model})
+        self.graph[key] = node("LoraLoaderModelOnly", model=model, lora_name=name, strength_model=strength)
+        self.added_loras.append((name, strength))
 
     def keep_garments_whole(self) -> None:
         for each in self.graph.values():

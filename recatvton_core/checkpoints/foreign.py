@@ -37,7 +37,7 @@ def require_try_on_inputs(shapes: Shapes) -> None:
     if any(name.startswith(("add_embedding.", "label_emb.")) for name in shapes):
         raise TryOnError("It is an SDXL model. Try-on needs SD 1.5 inpainting weights trained for it.")
     if any("lora" in name for name in shapes):
-        raise TryOnError("It is a LoRA. Apply it to a try-on checkpoint with a LoRA loader.")
+        raise TryOnError("It is a LoRA. Apply it to a try-on checkpoint with --lora, or a LoRA loader.")
     if any(name.startswith("decoder.") for name in shapes):
         raise TryOnError("It is a VAE, not a UNet.")
     first = shapes.get("conv_in.weight") or shapes.get("input_blocks.0.0.weight")

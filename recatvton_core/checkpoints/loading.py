@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,12 +11,13 @@ import torch
 from torch import Tensor
 
 from ..errors import TryOnError, some
-from ..hashing import sha256
+from ..hashing import file_identity, sha256
 from ..model.config import Architecture
 from ..model.unet import UNet, parameter_shapes, unet_from_weights
 from . import foreign
 from .card import METADATA_KEY, Card, from_metadata
 from .catalogue import BASE, RELEASES, recognise
+from .lora import Lora
 from .store import Store
 from .tensorfile import Shapes, TensorFile
 
@@ -33,6 +34,7 @@ class Checkpoint:
     architecture: Architecture
     card: Card
     sources: tuple[tuple[TensorFile, dict[str, str]], ...]  # each file, with our name for each tensor taken from it
+    loras: tuple[Lora, ...] = ()
 
     @property
     def path(self) -> Path:
@@ -42,8 +44,26 @@ class Checkpoint:
     def parameters(self) -> int:
         return sum(math.prod(file.shapes[theirs]) for file, names in self.sources for theirs in names.values())
 
+    def with_loras(self, choices: Sequence[str | Path]) -> "Checkpoint":
+        """Each is FILE or FILE:STRENGTH. One that was distilled brings its sampling along."""
+        loras = tuple(map(Lora.open, choices))
+        distilled = next(filter(None, (lora.distilled for lora in loras)), None)
+        return replace(
+            self, loras=loras, card=replace(self.card, distilled=distilled, inject=True) if distilled else self.card
+        )
+
+    def checksums(self) -> list[str]:
+        """Of every file that its weights come from."""
+        loras = (f"{file_identity(lora.file.path)}:{lora.strength:g}" for lora in self.loras)
+        return [*(file_identity(file.path) for file, _ in self.sources), *loras]
+
     def read(self, dtype: torch.dtype | None = None, device: torch.device = CPU) -> dict[str, Tensor]:
-        return {name: value for file, names in self.sources for name, value in file.read(names, dtype, device).items()}
+        weights = {
+            name: value for file, names in self.sources for name, value in file.read(names, dtype, device).items()
+        }
+        for lora in self.loras:
+            lora.merge_into(weights, self.architecture)
+        return weights
 
     def load(self, dtype: torch.dtype, device: torch.device = CPU) -> UNet:
         return unet_from_weights(self.architecture, self.read(dtype, device))

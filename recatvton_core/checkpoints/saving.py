@@ -14,8 +14,10 @@ from .foreign import TEXT_WIDTH, diffusers_config
 from .tensorfile import write_tensors
 
 
-def save_checkpoint(path: Path, weights: Mapping[str, Tensor], architecture: Architecture, card: Card) -> None:
-    write_tensors(path, weights, to_metadata(card, architecture))
+def save_checkpoint(
+    path: Path, weights: Mapping[str, Tensor], architecture: Architecture, card: Card, **notes: str
+) -> None:
+    write_tensors(path, weights, to_metadata(card, architecture) | notes)
 
 
 def save_diffusers(folder: Path, weights: Mapping[str, Tensor], architecture: Architecture, card: Card) -> None:

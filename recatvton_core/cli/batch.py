@@ -8,8 +8,8 @@ from pathlib import Path
 from ..checkpoints.card import Card
 from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, OWN_PARSER, PARSER_LICENCES, licence_summary
 from ..errors import TryOnError, counted, log
-from ..terms import CATEGORIES, FRAMINGS, Size
-from .options import add_compile, add_cut_out, add_preset, add_reuse, add_worksheet
+from ..terms import CATEGORIES, FRAMINGS, Size, lora_and_strength
+from .options import add_compile, add_cut_out, add_lora, add_preset, add_reuse, add_worksheet
 from .runner import Commands, add_command
 
 
@@ -42,6 +42,7 @@ def register(commands: Commands) -> None:
         metavar="NAME",
         help=f"as ReCatLoader lists it (default: {DEFAULT_CHECKPOINT}). {licence_summary()}",
     )
+    add_lora(workflow, "NAME")
     add_preset(workflow, None)
     add_reuse(workflow)
     workflow.add_argument("--steps", type=int)
@@ -96,6 +97,8 @@ def batch(options: argparse.Namespace) -> int:
     workflow.override("ReCatSampler", preset=options.preset, steps=options.steps, reuse=options.reuse)
     workflow.override("GarmentConcatEncode", width=width, height=height, framing=options.framing)
     workflow.override("ReCatMask", parser=options.parser)
+    for choice in options.lora:
+        workflow.add_lora(*lora_and_strength(choice))
     if not options.cut_out:
         workflow.keep_garments_whole()
 

@@ -10,7 +10,7 @@ from ..checkpoints.store import Store
 from ..errors import TryOnError, require_choice
 from ..method.switches import RECIPES
 from ..terms import CATEGORIES, PRECISIONS, Size
-from .options import add_base
+from .options import add_base, add_lora
 from .runner import Commands, add_command
 
 
@@ -31,6 +31,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--layout", choices=("recatvton", "diffusers"), default="recatvton")
     parser.add_argument("--precision", choices=PRECISIONS, default="auto", help="auto keeps the source's")
     add_base(parser)
+    add_lora(parser)
     facts = parser.add_argument_group("what the file will say of itself (default: what the source says)")
     facts.add_argument("--recipe", choices=RECIPES, help="also vouches that the source was trained for try-on")
     facts.add_argument("--size", metavar="WIDTHxHEIGHT")
@@ -89,6 +90,7 @@ def convert(options: argparse.Namespace) -> None:
     if options.layout == "recatvton" and out.suffix != ".safetensors":
         raise TryOnError(f"{out} must end in .safetensors. For a folder, add --layout diffusers.")
     checkpoint = open_checkpoint(options.checkpoint, options.base, allow_untrained=options.recipe is not None)
+    checkpoint = checkpoint.with_loras(options.lora)
     facts = {
         "recipe": options.recipe,
         "size": options.size and Size.parse(options.size),

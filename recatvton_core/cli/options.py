@@ -32,9 +32,20 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="such as cuda, cuda:1, mps or cpu (default: the best there is)")
 
 
+def add_lora(parser: "argparse._ActionsContainer", what: str = "FILE") -> None:
+    parser.add_argument(
+        "--lora", action="append", default=[], metavar=f"{what}[:STRENGTH]", help="ours, or for SD 1.5. May be repeated"
+    )
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
     add_checkpoint(parser)
+    add_model_parts(parser)
+
+
+def add_model_parts(parser: argparse.ArgumentParser) -> None:
     add_base(parser)
+    add_lora(parser)
     parser.add_argument("--vae", default=VAE, metavar="NAME|PATH", help=f"default: {VAE}")
     add_device(parser)
     add_compile(parser)
@@ -111,11 +122,11 @@ def sampling_options(options: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in ("preset", "sampler", "steps", "guidance", "eta")}
 
 
-def load_model(options: argparse.Namespace) -> "TryOn":
+def load_model(options: argparse.Namespace, checkpoint: str | None = None) -> "TryOn":
     from ..standalone.pipeline import TryOn
 
-    settings = {name: getattr(options, name) for name in ("base", "vae", "device", "precision", "compile")}
-    return TryOn(options.checkpoint, **settings)
+    settings = {name: getattr(options, name) for name in ("base", "lora", "vae", "device", "precision", "compile")}
+    return TryOn(checkpoint or options.checkpoint, **settings)
 
 
 def require_not_input(out: Path, inputs: Iterable[Path | None]) -> None:

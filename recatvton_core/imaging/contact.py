@@ -1,5 +1,6 @@
 """Pictures side by side, for people to compare."""
 
+import textwrap
 from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -7,6 +8,14 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from .colour import flatten, profile_of, to_srgb
 
 _GAP, _CAPTION = 4, 24
+
+
+def labelled(picture: Image.Image, label: str, height: int = 256) -> Image.Image:
+    """At that height, with a few words across its top."""
+    small = ImageOps.contain(picture.convert("RGB"), (4 * height, height), Image.Resampling.LANCZOS)
+    text = textwrap.fill(label, max(8, small.width // 7))
+    ImageDraw.Draw(small).text((3, 1), text, "black", ImageFont.load_default(13), stroke_width=2, stroke_fill="white")
+    return small
 
 
 def contact_sheet(

@@ -29,11 +29,14 @@ def inspect(
 ) -> Verdict:
     """For a try-on's result, `mask` and `before` are what it was made from, at any resolution."""
     wanted = cloth_in(parser, garment, category)
-    if not wanted.is_found:
-        return Verdict([NO_GARMENT], WORST)
     if category is None and wanted.glance.survey.scene in CLOTHES:
         category = wanted.glance.survey.scene
-    worn = cloth_in(parser, picture, category, mask)
+    return compare(cloth_in(parser, picture, category, mask), wanted, mask, before)
+
+
+def compare(worn: Cloth, wanted: Cloth, mask: Image.Image | None = None, before: Image.Image | None = None) -> Verdict:
+    if not wanted.is_found:
+        return Verdict([NO_GARMENT], WORST)
     old = lab_of(worn.view_of(as_srgb(before))) if before else None
     changed = to_region(worn.view_of(mask.convert("L"))) if mask else ndimage.binary_fill_holes(worn.region)
     if spoiled := _spoiled(worn, wanted, changed, old):

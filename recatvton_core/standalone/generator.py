@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..encoding import encode_pairs
+from ..imaging.pairs import FramedPair
 from ..method.canvas import Condition
 from ..method.conditioning import encode_condition, require_finite
 from ..method.presets import Sampling
@@ -21,6 +23,9 @@ class Generator:
     engine: Engine
     vae: Vae
     compile: bool | None = None
+
+    def encode_pairs(self, pairs: Sequence[FramedPair]) -> Condition:
+        return encode_pairs(self.vae.encode, pairs, self.vae.device)
 
     def encode(self, person: Tensor, mask: Tensor, garment: Tensor) -> Condition:
         device = self.vae.device

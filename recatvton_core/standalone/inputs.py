@@ -9,6 +9,7 @@ from ..errors import naming_row
 from ..imaging.files import Picture, describe
 from ..imaging.framing import Framed, frame_person
 from ..imaging.garment import frame_garment
+from ..imaging.pairs import FramedPair
 from ..tensor_batches import common_length
 from ..terms import Size
 from .finder import Finder
@@ -16,34 +17,20 @@ from .finder import Finder
 SEQUENCES = (list, tuple, range)
 
 
-class Subject(NamedTuple):
-    photo: Picture  # as it was given: many decoded photos would fill the memory
+class Row(NamedTuple):
+    """One result's inputs. Rows that share a picture hold the very same object."""
+
     framed: Framed
-
-
-class Rows(NamedTuple):
-    """Each list holds one item, which is shared, or one per result."""
-
-    subjects: list[Subject]
-    garments: list[Image.Image]
-    categories: set[str | None]
-
-
-class ModelInputs(NamedTuple):
-    """Exactly what the model gets, at its own size."""
-
-    person: Image.Image
-    mask: Image.Image
     garment: Image.Image
+    category: str | None
+
+    @property
+    def pair(self) -> FramedPair:
+        return FramedPair(self.framed.person, self.framed.mask, self.garment)
 
 
 def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, SEQUENCES) else [value]
-
-
-def rows_of(items: Sequence[Any], rows: slice) -> Sequence[Any]:
-    """A single item is shared by every row."""
-    return items if len(items) == 1 else items[rows]
 
 
 def read_rows(
@@ -55,18 +42,18 @@ def read_rows(
     cut_out: bool,
     size: Size,
     framing: str,
-) -> Rows:
+) -> list[Row]:
     findings, framed_garments = [], []
     for row, picture in enumerate(garments):
-        unmasked = any(mask is None for mask in (masks if len(garments) == 1 else rows_of(masks, slice(row, row + 1))))
+        unmasked = any(mask is None for mask in (masks if len(garments) == 1 else [masks[row % len(masks)]]))
         with naming_row(row, len(garments)):
             garment = finder.garment(picture, category, cut_out and framing == "auto", needs_category=unmasked)
         findings.append(garment.finding)
         framed_garments.append(frame_garment(garment.shown, size, framing))
 
     # A person is masked and framed once for each category that they are dressed in.
-    framed: dict[tuple[int, int, str | None], Subject] = {}
-    subjects = []
+    framed: dict[tuple[int, int, str | None], Framed] = {}
+    rows = []
     count = common_length(person=len(people), garment=len(garments), mask=len(masks))
     for row in range(count):
         person, mask, finding = people[row % len(people)], masks[row % len(masks)], findings[row % len(findings)]
@@ -75,6 +62,6 @@ def read_rows(
             with naming_row(row, count):
                 photo, region = finder.photo_and_mask(person, mask, finding)
                 name = describe(mask or region, "mask")
-                framed[key] = Subject(person, frame_person(photo, region, size, framing, name))
-        subjects.append(framed[key])
-    return Rows(subjects[:1] if len(framed) == 1 else subjects, framed_garments, {each.category for each in findings})
+                framed[key] = frame_person(photo, region, size, framing, name)
+        rows.append(Row(framed[key], framed_garments[row % len(garments)], finding.category))
+    return rows

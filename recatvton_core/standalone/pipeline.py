@@ -14,8 +14,9 @@ from ..checkpoints.loading import open_checkpoint
 from ..checkpoints.store import Store
 from ..errors import TryOnError
 from ..imaging.files import Picture, read_image
+from ..imaging.pairs import FramedPair
 from ..imaging.paste import paste_back as paste
-from ..imaging.pixels import to_image, to_pixels
+from ..imaging.pixels import to_image
 from ..method.presets import DEFAULT_PRESET, require_seed
 from ..speed.engine import Engine
 from ..tensor_batches import common_length
@@ -23,7 +24,7 @@ from ..terms import Size
 from .devices import pick_device, pick_dtype
 from .finder import Finder
 from .generator import Generator
-from .inputs import SEQUENCES, ModelInputs, as_list, read_rows, rows_of
+from .inputs import SEQUENCES, as_list, read_rows
 from .vae import Vae
 
 Pictures = Picture | Sequence[Picture]
@@ -41,6 +42,7 @@ class TryOn:
         checkpoint: str | Path = DEFAULT_CHECKPOINT,
         *,
         base: str | Path | None = None,
+        lora: str | Path | Sequence[str | Path] = (),
         vae: str | Path = VAE,
         parser: str | Path = OWN_PARSER,
         device: str | torch.device | None = None,
@@ -52,8 +54,9 @@ class TryOn:
         self.mask, self.garment, self.check = self.finder.mask, self.finder.garment, self.finder.check
         dtype = pick_dtype(precision, self.device)
         with Store().naming_all_missing(releases_for(checkpoint, base, vae)):
-            self.checkpoint = open_checkpoint(checkpoint, base)
-            autoencoder = Vae.load(Store().locate(vae), dtype, self.device, compile)
+            self.checkpoint = open_checkpoint(checkpoint, base).with_loras(as_list(lora))
+            self.vae_path = Store().locate(vae)
+            autoencoder = Vae.load(self.vae_path, dtype, self.device, compile)
         self.generator = Generator(Engine(self.checkpoint.load(dtype, self.device)), autoencoder, compile)
 
     def inputs(
@@ -66,11 +69,10 @@ class TryOn:
         cut_out: bool = True,
         size: str | tuple[int, int] | None = None,
         framing: str = "auto",
-    ) -> ModelInputs:
+    ) -> FramedPair:
         """What the model would get for this call."""
         working = Size.parse(size or self.checkpoint.card.size)
-        rows = read_rows(self.finder, [person], [garment], [mask], category, cut_out, working, framing)
-        return ModelInputs(rows.subjects[0].framed.person, rows.subjects[0].framed.mask, rows.garments[0])
+        return read_rows(self.finder, [person], [garment], [mask], category, cut_out, working, framing)[0].pair
 
     def __call__(self, person: Pictures, garment: Pictures, mask: Pictures | None = None, **options: Any) -> Any:
         """One picture for single inputs, a list if any input is a list. The options are those of `batch`."""
@@ -115,24 +117,20 @@ class TryOn:
         working = Size.parse(size or card.size)
 
         # Everything is read first, so that a bad picture late in a list wastes no sampling.
-        subjects, clothes, categories = read_rows(
-            self.finder, people, garments, masks, category, cut_out, working, framing
-        )
-        for each_category in categories:
+        rows = read_rows(self.finder, people, garments, masks, category, cut_out, working, framing)
+        for each_category in {row.category for row in rows}:
             card.warn_if_unsuited(working, each_category)
-        photo_of = lru_cache(maxsize=1)(lambda index: read_image(subjects[index].photo, "person"))
+        rows *= count // len(rows)
+        photo_of = lru_cache(maxsize=1)(lambda index: read_image(people[index], "person"))
 
         results: list[Image.Image] = []
         with tqdm(desc=str(self.device), total=count * sampling.steps, unit="step", disable=not progress) as bar:
             for start in range(0, count, batch_size):
-                rows = slice(start, start + batch_size)
-                condition = self.generator.encode(
-                    to_pixels([subject.framed.person for subject in rows_of(subjects, rows)]),
-                    to_pixels([subject.framed.mask for subject in rows_of(subjects, rows)]),
-                    to_pixels(rows_of(clothes, rows)),
-                ).shared_by(len(seeds[rows]))
-                latents = self.generator.sample(condition, sampling, seeds[rows], bar.update)
-                for picture in map(to_image, self.generator.decode(latents)):
-                    index = len(results) % len(subjects)
-                    results.append(paste(photo_of(index), subjects[index].framed, picture) if paste_back else picture)
+                batch = slice(start, start + batch_size)
+                condition = self.generator.encode_pairs([row.pair for row in rows[batch]])
+                latents = self.generator.sample(condition, sampling, seeds[batch], bar.update)
+                for row, picture in zip(rows[batch], map(to_image, self.generator.decode(latents)), strict=True):
+                    results.append(
+                        paste(photo_of(len(results) % len(people)), row.framed, picture) if paste_back else picture
+                    )
         return results

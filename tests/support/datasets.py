@@ -52,5 +52,5 @@ def random_cache(folder, count=10, fill=None):
     with Cache.open(folder, create=True) as cache:
         cache.begin({})
         cache.add(keys, planes if fill is None else planes.fill_(fill))
-        cache.finish(Contents("24x32", ["upper"], keys))
+        cache.finish(Contents("24x32", ["upper"], keys, keys, [str(index // 2) for index in range(count)]))
     return folder

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file, save_file
+from scipy.stats import ttest_1samp
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from recatvton_core import TryOn
@@ -17,6 +19,7 @@ from recatvton_core.terms import Size
 from recatvton_train.cli.main import main
 from recatvton_train.data.pairs import Pair
 from recatvton_train.evaluation import distances, probing
+from recatvton_train.evaluation.comparison import Estimate
 from recatvton_train.evaluation.efficiency import count_flops
 from support import datasets, pictures
 from support.models import ROOT
@@ -161,7 +164,7 @@ def test_a_partial_folder_is_refused_with_counts(folders, capsys):
     assert scores is None and "2 missing (0, 1), 1 extra (stray)" in said
 
 
-def test_generate_resumes_splits_and_keeps_to_one_protocol(tmp_path, capsys):
+def test_generate_resumes_splits_and_keeps_to_one_protocol(tmp_path, capsys, vae_path):
     command = ["generate", "drawn", "--limit", "3", "--format", "png", *QUICK, "--out"]
     assert main([*command, str(tmp_path / "one")]) == 0
     kept, lost = (tmp_path / f"one/pasted/00000{index}.png" for index in (0, 1))
@@ -171,6 +174,9 @@ def test_generate_resumes_splits_and_keeps_to_one_protocol(tmp_path, capsys):
     assert kept.stat().st_mtime_ns == stamp and gap(Image.open(lost), before).max() <= 1
     assert main([*command, str(tmp_path / "one"), "--seed", "1"]) == 1
     assert "seed was 0 and is 1" in capsys.readouterr().err
+    save_file({name: value.half() for name, value in load_file(vae_path).items()}, tmp_path / "vae.safetensors")
+    assert main([*command, str(tmp_path / "one"), "--vae", str(tmp_path / "vae.safetensors")]) == 1
+    assert "vae_sha256 was" in capsys.readouterr().err
 
     launch = [
         sys.executable,
@@ -198,6 +204,40 @@ def test_evaluate_reports_each_category_beside_the_published_rows(tmp_path):
     )
     assert report["versions"]["torch"] in torch.__version__ and report["warning"]
     assert "(published)" in (tmp_path / "report.md").read_text("utf-8") and (tmp_path / "extremes.png").exists()
+
+
+def test_a_comparison_gives_a_verdict_and_warns_of_pairs_that_were_trained_on(tmp_path, capsys):
+    data, cache, run = datasets.viton_hd(tmp_path, 4), str(tmp_path / "cache"), tmp_path / "run"
+    assert main(["prepare", str(data), "--limit", "2", "--size", "96x128", "--no-checks", "--out", cache]) == 0
+    ruinous = ["--init", "demo", "--steps", "2", "--batch", "2", "--learning-rate", "0.02", *datasets.QUIET]
+    assert main(["fit", cache, "--out", str(run), *ruinous]) == 0
+    flags = ["--split", "train", "--steps", "2", "--metrics", "garment_error,garment_features", f"--out={tmp_path}/out"]
+    assert main(["evaluate", *flags, "--checkpoint", "demo", str(run / "model.safetensors"), str(data)]) == 0
+    assert "2-run-model is worse than 1-demo in garment_error, garment_features" in capsys.readouterr().out
+    report = json.loads((tmp_path / "out/report.json").read_bytes())
+    (warning,) = report["warnings"]
+    assert "photo of 2 of the 4" in warning and (tmp_path / "out/paired.png").exists()
+    before, after = (each["garment_error"][0] for each in report["scores"].values())
+    assert report["differences"]["2-run-model"]["garment_error"][0] == pytest.approx(after - before)
+
+
+def test_an_interval_is_students():
+    values = np.random.default_rng(0).normal(size=9)
+    low, high = ttest_1samp(values, 0).confidence_interval()
+    assert Estimate.of(values) == pytest.approx(((low + high) / 2, (high - low) / 2))
+
+
+def test_blur_lowers_the_error_but_not_the_perceptual_distances(tmp_path, capsys):
+    stripes = Image.fromarray(np.tile(np.repeat(np.uint8([40, 200]), 4), (128, 12)))
+    datasets.put(stripes, tmp_path / "real/a.png")
+    datasets.put(pictures.mask(), tmp_path / "masks/a.png")
+    found = []
+    for result in (Image.fromarray(np.roll(stripes, 3, axis=1)), Image.new("L", SIZE, 120)):
+        datasets.put(result, tmp_path / "generated/a.png")
+        found.append(
+            score(tmp_path, capsys, "garment_error,garment_features,garment_detail", f"--masks={tmp_path}/masks")[0]
+        )
+    assert [found[1][name] < found[0][name] for name in found[0]] == [True, False, False]
 
 
 def test_flops_agree_with_the_paper():

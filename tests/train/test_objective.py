@@ -85,8 +85,8 @@ def test_a_dropped_sample_is_the_samplers_unconditional_input(batch, garment_fre
 
 def test_batches_have_the_papers_distributions(tmp_path):
     with Cache.open(random_cache(tmp_path)) as cache:
-        (drawn,) = next(Batches(cache, Settings(batch=4000, micro_batch=4000), CPU).starting_at(0))
-        planes = cache.read(cache.contents().keys, Batches(cache, Settings(), CPU).size)
+        (drawn,) = next(Batches(cache, cache.contents(), Settings(batch=4000, micro_batch=4000), CPU).starting_at(0))
+        planes = cache.read(cache.contents().keys, Batches(cache, cache.contents(), Settings(), CPU).size)
     assert drawn.keep.mean() == pytest.approx(0.9, abs=0.02)
     assert drawn.timestep.float().mean() == pytest.approx(499.5, abs=15)
     assert drawn.noise.std() == pytest.approx(1, abs=0.01)

@@ -1,4 +1,6 @@
+import re
 import shutil
+import sys
 
 import pytest
 import torch
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from recatvton_core import TryOnError
+from recatvton_core.atomic import sole_user
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.demo.drawing import draw
 from recatvton_core.imaging.pixels import to_pixels
@@ -25,6 +28,7 @@ from recatvton_train.fitting.batches import unpack
 from support import datasets, pictures
 from support.figures import figure, save_parser
 from support.models import error
+from support.shop import write_sheet
 
 SIZE = Size(48, 64)
 
@@ -134,7 +138,7 @@ def test_any_pair_list_gives_pairs_or_faults(tmp_path_factory, content):
         pairs = read_data_set(Selection(str(root)), faults).pairs
     except TryOnError:
         pairs = []
-    assert len(pairs) + len(faults.messages) == lines
+    assert len(pairs) + len(faults.found) == lines
     assert all(pair.fingerprint() and "/" not in pair.name for pair in pairs)
 
 
@@ -151,7 +155,7 @@ def test_a_copy_without_masks_gets_them_from_its_label_maps(tmp_path, layout):
         shutil.rmtree(masks)
     for pair in read_data_set(Selection(str(root)), Faults()).pairs:
         expected = mask_from_parts(to_parts(labels, scheme), Fit(pair.category))
-        assert pictures.gap(pair.example(Size(384, 512), "whole").framed.mask, expected).mean() < 0.5
+        assert pictures.gap(pair.example(Size(384, 512), "whole").mask, expected).mean() < 0.5
 
 
 def test_two_photos_are_enough_for_a_pair(small, tmp_path):
@@ -175,3 +179,61 @@ def test_own_photos_are_masked_by_a_chosen_parser(small, tmp_path):
     (tmp_path / "pairs.csv").write_text("person,garment,category\nperson.png,garment.png,upper\n")
     assert preparing.prepare(*arguments, parser=str(tmp_path / "parser")) == 1
     assert len(list((tmp_path / "cache/masks").iterdir())) == 1
+
+
+def drawn_sheet(folder, changes=(), count=4):
+    rows = []
+    for number in range(count):
+        for role, picture in draw(number)._asdict().items():
+            datasets.put(picture, folder / f"{role}{number}.png")
+        rows.append({role: f"{role}{number}.png" for role in ("person", "garment", "mask")} | {"category": "upper"})
+    for row, change in zip(rows, changes, strict=False):
+        row.update(change)
+    return write_sheet(folder, rows)
+
+
+def test_what_is_no_pair_is_named_and_can_be_left_out(tmp_path, capsys):
+    swapped, outline = {"person": "garment0.png", "garment": "person0.png"}, {"mask": "outline.png"}
+    shape = Image.new("L", (96, 128))
+    shape.paste(255, (10, 6, 86, 112))
+    shape.save(tmp_path / "outline.png")
+    sheet = drawn_sheet(tmp_path, [swapped, outline, {"garment": "garment3.png"}])
+    command = ["prepare", str(sheet), "--size", "96x128", "--out", str(tmp_path / "cache")]
+    assert main(command) == 1
+    assert re.search(r"(?s)line 2: .*swapped.*line 3: .*covers the face", capsys.readouterr().err)
+    for flags, count in ((["--skip-bad-rows"], 2), (["--skip-bad-rows", "--skip-flagged"], 1)):
+        assert main([*command, *flags]) == 0
+        with Cache.open(tmp_path / "cache") as cache:
+            assert len(cache.contents().keys) == count
+    assert re.search(r"Flagged:\n  line 4: .*another", (tmp_path / "cache/problems.txt").read_text("utf-8"))
+    assert Image.open(tmp_path / "cache/contact-sheet.jpg").width > 700
+
+
+def test_a_killed_or_doubled_prepare_cannot_be_trained_on(prepare, tmp_path, monkeypatch):
+    prepare(drawn_sheet(tmp_path, count=1))
+    with sole_user(tmp_path / "cache"), pytest.raises(TryOnError, match="Another run"):
+        prepare(tmp_path / "sheet.csv")
+    monkeypatch.setattr(Cache, "add", lambda *_: sys.exit())
+    with pytest.raises(SystemExit):
+        prepare(drawn_sheet(tmp_path, count=2))
+    with Cache.open(tmp_path / "cache") as cache, pytest.raises(TryOnError, match="did not finish"):
+        cache.contents()
+
+
+@given(st.lists(st.integers(0, 4), min_size=2, max_size=30).filter(lambda worn: len(set(worn)) > 1))
+def test_no_one_keeps_their_own_garment_in_the_unpaired_test(tmp_path_factory, worn):
+    rows = [{"person": f"{row}.png", "garment": f"g{garment}.png"} for row, garment in enumerate(worn)]
+    found = names(write_sheet(tmp_path_factory.getbasetemp(), rows), unpaired=True)
+    assert len(found) == len(worn) and all(garment != f"g{worn[int(person[:-4])]}.png" for person, garment, _ in found)
+
+
+def test_label_maps_stand_in_for_masks_and_the_pair_list_may_be_missing(tmp_path):
+    root = datasets.viton_hd(tmp_path)
+    (root / "train_pairs.txt").unlink()
+    (root / "train/agnostic-mask/00001_00_mask.png").unlink()
+    datasets.put(figure("lip")[0], root / "train/image-parse-v3/00001_00.png")
+    assert [pair.scheme for pair in read_data_set(Selection(str(root)), Faults()).pairs] == [None, "lip", None]
+    assert all(person != garment for person, garment, _ in names(root, unpaired=True))
+    sheet = write_sheet(tmp_path, [{"person": "p.png", "garment": "g.png", "labels": "l.png"}])
+    (pair,) = read_data_set(Selection(str(sheet), scheme="atr"), Faults()).pairs
+    assert (pair.mask, pair.scheme) == (tmp_path / "l.png", "atr")

@@ -2,9 +2,11 @@
 
 import argparse
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from recatvton_core.checkpoints.catalogue import DEFAULT_CHECKPOINT
 from recatvton_core.cli import options as core
 from recatvton_core.cli.runner import Commands, add_command
 from recatvton_core.errors import TryOnError
@@ -12,8 +14,8 @@ from recatvton_core.method.presets import PRESETS
 from recatvton_core.terms import Size
 
 from ..evaluation.names import MASKED, METRICS, PAPER
+from ..fitting.launching import STOPPED
 from . import options as shared
-from .training import STOPPED
 
 if TYPE_CHECKING:
     from recatvton_core import TryOn
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, "generate", generate)
+    core.add_checkpoint(parser)
     _add_generating(parser)
     parser.add_argument("--unpaired", action="store_true", help="each person in another's garment")
 
@@ -36,7 +39,14 @@ def register(commands: Commands) -> None:
     _add_metrics(parser, ",".join(PAPER))
 
     parser = add_command(commands, "evaluate", evaluate)
-    _add_generating(parser)
+    parser.add_argument(
+        "--checkpoint",
+        action="extend",
+        nargs="+",
+        metavar="NAME|PATH",
+        help=f"default: {DEFAULT_CHECKPOINT}. Any more are compared with the first",
+    )
+    _add_generating(parser, data_may_be_last=True)
     _add_metrics(parser, "all")
 
     parser = add_command(commands, "ablate", ablate)
@@ -59,21 +69,21 @@ def register(commands: Commands) -> None:
     core.add_model(parser)
 
 
-def _add_test(parser: argparse.ArgumentParser) -> None:
-    shared.add_data(parser, "test")
+def _add_test(parser: argparse.ArgumentParser, data_may_be_last: bool = False) -> None:
+    shared.add_data(parser, "test", data_may_be_last)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="run again with the same one to resume")
     parser.add_argument(
         "--format", choices=("jpeg", "png"), default="jpeg", help="default: jpeg, as the paper's protocol"
     )
 
 
-def _add_generating(parser: argparse.ArgumentParser) -> None:
-    _add_test(parser)
+def _add_generating(parser: argparse.ArgumentParser, data_may_be_last: bool = False) -> None:
+    _add_test(parser, data_may_be_last)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--batch", type=shared.positive, default=8)
     for name in ("inject", "garment-free"):
         parser.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, help="default: the checkpoint's")
-    for add in (core.add_model, core.add_sampling, core.add_parser):
+    for add in (core.add_model_parts, core.add_sampling, core.add_parser):
         add(parser)
     core.add_framing(parser, None)
 
@@ -124,22 +134,43 @@ def score(options: argparse.Namespace) -> None:
 
 
 def evaluate(options: argparse.Namespace) -> None:
-    """From weights to a report in the form of the paper's tables."""
-    from ..evaluation import report
+    """From weights to a report in the form of the paper's tables. Several checkpoints are also compared."""
+    from recatvton_core.checkpoints.loading import open_checkpoint
 
-    team = shared.team(options)
-    scorer, tryon = _scorer(options), core.load_model(options)
-    report.evaluate(
-        tryon,
-        shared.selection(options),
-        _protocol(options, tryon),
-        scorer,
-        options.out,
-        team,
-        options.batch,
-        options.parser,
-    )
+    from ..evaluation import comparison, report
+
+    if not options.data:  # --checkpoint takes every word that follows it
+        if len(options.checkpoint or ()) < 2:
+            raise TryOnError("Give the data to evaluate on.")
+        options.data = options.checkpoint.pop()
+    team, scorer, runs = shared.team(options), _scorer(options), {}
+    checkpoints = list(dict.fromkeys(options.checkpoint or [DEFAULT_CHECKPOINT]))
+    first, *others = (open_checkpoint(each, options.base).card for each in checkpoints)  # before hours on the first
+    options.size = options.size or str(first.size)
+    for number, checkpoint in enumerate(checkpoints, start=1):
+        tryon, label = core.load_model(options, checkpoint), f"{number}-{_short_name(checkpoint)}"
+        out, parsed = (options.out / label, options.out / "parsed") if others else (options.out, None)
+        settings = (
+            shared.selection(options),
+            _protocol(options, tryon),
+            scorer,
+            out,
+            team,
+            options.batch,
+            options.parser,
+        )
+        if evaluated := report.evaluate(tryon, *settings, parsed):
+            runs[label] = evaluated
+        del tryon
+    if others and team.is_main:
+        print("\n".join(comparison.compare(runs, options.out)))
     print(options.out / "report.md")
+
+
+def _short_name(checkpoint: str) -> str:
+    path = Path(checkpoint)
+    name = f"{path.parent.name}-{path.stem}" if path.stem in ("model", "best") else path.stem
+    return re.sub(r"[^\w.-]", "_", name)
 
 
 def ablate(options: argparse.Namespace) -> int:

@@ -15,6 +15,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (training, evaluation, parser_training):
         module.register(commands)
+    parser.set_defaults(arguments=sys.argv[1:] if arguments is None else arguments)  # for --gpus to pass on
     try:
         return run_command(parser, arguments)
     except ModuleNotFoundError as error:

@@ -5,8 +5,9 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recatvton_core.cli.options import add_cut_out
-from recatvton_core.terms import CATEGORIES
+from recatvton_core.cli.options import add_cut_out, add_worksheet
+from recatvton_core.errors import TryOnError
+from recatvton_core.terms import CATEGORIES, SCHEMES
 
 from ..fitting.presets import PRESETS
 from ..fitting.settings import Settings, read_settings_file
@@ -29,11 +30,15 @@ def team(options: argparse.Namespace) -> Team:
     return processes
 
 
-def add_data(parser: argparse.ArgumentParser, split: str) -> None:
-    parser.add_argument("data", help="a VITON-HD or DressCode folder, a sheet of pairs, or 'drawn'")
+def add_data(parser: argparse.ArgumentParser, split: str, optional: bool = False) -> None:
+    parser.add_argument(
+        "data", nargs="?" if optional else None, help="a VITON-HD or DressCode folder, a sheet of pairs, or 'drawn'"
+    )
     parser.add_argument("--split", choices=("train", "test"), default=split, help=f"default: {split}")
     parser.add_argument("--category", choices=CATEGORIES, help="only these garments")
     parser.add_argument("--limit", type=int, metavar="N", help="only the first N pairs")
+    parser.add_argument("--scheme", choices=SCHEMES, default="lip", help="of a sheet's `labels` (default: lip)")
+    add_worksheet(parser)
     add_cut_out(parser)
 
 
@@ -47,33 +52,44 @@ def selection(options: argparse.Namespace) -> "Selection":
         options.category,
         options.limit,
         options.cut_out,
+        options.worksheet,
+        options.scheme,
     )
 
 
-def add_settings(parser: argparse.ArgumentParser) -> None:
+def add_settings(parser: argparse.ArgumentParser, defaults: dict[str, Any] | None = None) -> None:
+    """With `defaults` of its own, a command has no presets and names its start itself."""
     group = parser.add_argument_group(
         "settings", "A flag overrides the file, the file the preset, and the preset the default in [ ]."
     )
-    group.add_argument(
-        "--preset", choices=PRESETS, help="default: the run's own if it resumes, else the paper's Table 4"
-    )
+    if defaults is None:
+        group.add_argument(
+            "--preset", choices=PRESETS, help="default: the run's own if it resumes, else the paper's Table 4"
+        )
     group.add_argument(
         "--config", type=Path, metavar="FILE", help="TOML or JSON, with the flags' names and underscores"
     )
     for setting in fields(Settings):
-        rules = setting.metadata
+        if defaults is not None and setting.name == "init":
+            continue
+        rules, usual = setting.metadata, (defaults or {}).get(setting.name, setting.default)
         flag: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
         if rules["kind"] is not bool:
             flag = {"type": rules["kind"], "choices": rules.get("choices"), "nargs": "+" if rules.get("many") else None}
-        default = "" if setting.default is None or rules["kind"] is bool else f" [{setting.default}]"
+        default = "" if usual is None or rules["kind"] is bool else f" [{usual}]"
         group.add_argument("--" + setting.name.replace("_", "-"), help=rules["help"] + default, **flag)
 
 
-def settings(options: argparse.Namespace, resumed: Settings | None = None) -> Settings:
-    values = dict(PRESETS.get(options.preset, {}))
-    if not options.preset and resumed:
-        values = asdict(resumed)
+def settings(
+    options: argparse.Namespace, resumed: Settings | None = None, defaults: dict[str, Any] | None = None
+) -> Settings:
+    preset = getattr(options, "preset", None)
+    values = asdict(resumed) if resumed and not preset else dict(PRESETS[preset] if preset else defaults or {})
     if options.config:
         values |= read_settings_file(options.config)
+    if options.steps and options.epochs:
+        raise TryOnError("Give --steps or --epochs, not both.")
+    if options.steps:
+        values["epochs"] = None
     flags = {setting.name: getattr(options, setting.name) for setting in fields(Settings)}
     return Settings.from_values(values | {name: value for name, value in flags.items() if value is not None})

@@ -17,10 +17,12 @@ from torch import Tensor
 
 from recatvton_core.errors import TryOnError
 from recatvton_core.method.canvas import VAE_FACTOR
+from recatvton_core.stored import StoredFormat
 from recatvton_core.terms import Size
 
 FILE = "latents.sqlite"
-FORMAT_VERSION = 1
+# Version 2 tells who and what each pair shows. Before it, every pair counts as having a garment of its own.
+FORMAT: StoredFormat[dict[str, Any]] = StoredFormat((lambda old: old | {"people": [], "garments": old["keys"]},))
 PLANES = 25  # mean and log variance (8) of the person, the masked person and the garment, then the mask
 
 
@@ -31,6 +33,8 @@ class Contents:
     size: str
     categories: list[str]  # empty if the data does not say
     keys: list[str]
+    people: list[str]  # each pair's `marks`
+    garments: list[str]
 
 
 class Cache:
@@ -51,6 +55,7 @@ class Cache:
                     connection.executescript(
                         "PRAGMA page_size = 16384;"
                         "CREATE TABLE IF NOT EXISTS latents (key TEXT PRIMARY KEY, planes BLOB NOT NULL);"
+                        "CREATE TABLE IF NOT EXISTS flags (key TEXT PRIMARY KEY, flags TEXT NOT NULL);"
                         "CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);"
                     )
                 yield cls(connection, folder)
@@ -58,34 +63,41 @@ class Cache:
             raise TryOnError(f"Cannot use {path}: {error}. If it is damaged, delete it and prepare again.") from error
 
     def begin(self, encoding: dict[str, Any]) -> set[str]:
-        """The keys that are already here. Latents made in another way are never mixed in."""
-        encoding = encoding | {"format_version": FORMAT_VERSION}
+        """The keys that are already here. Latents made in another way are never mixed in.
+
+        From now until `finish`, nothing can start training on it.
+        """
         keys = {key for (key,) in self.connection.execute("SELECT key FROM latents")}
-        if keys and (earlier := self._fact("encoding")) != encoding:
-            changes = (
+        earlier, contents = self._fact("encoding") or {}, self._stored_contents()
+        if keys and (
+            changes := [
                 f"{name} {earlier.get(name)}, not {now}" for name, now in encoding.items() if earlier.get(name) != now
-            )
+            ]
+        ):
             raise TryOnError(f"{self.folder} was prepared with {' and '.join(changes)}. Choose another folder.")
-        self._record("encoding", encoding)
+        self._record(encoding=encoding | {"format_version": FORMAT.version}, contents=contents, unfinished=True)
         return keys
 
-    def add(self, keys: Sequence[str], planes: Tensor) -> None:
+    def add(self, keys: Sequence[str], planes: Tensor, flags: Sequence[list[str]] = ()) -> None:
         blobs = (row.tobytes() for row in planes.half().cpu().numpy())
+        flagged = [(key, json.dumps(found)) for key, found in zip(keys, flags, strict=False) if found]
         with self.connection:
             self.connection.executemany("INSERT OR REPLACE INTO latents VALUES (?, ?)", zip(keys, blobs, strict=True))
+            self.connection.executemany("INSERT OR REPLACE INTO flags VALUES (?, ?)", flagged)
+
+    def flags(self) -> dict[str, list[str]]:
+        return {key: json.loads(flags) for key, flags in self.connection.execute("SELECT * FROM flags")}
 
     def finish(self, contents: Contents) -> int:
         """Returns how many pairs the earlier contents had that these lack."""
         earlier = self._fact("contents") or {"keys": []}
-        self._record("contents", asdict(contents))
+        self._record(contents=asdict(contents), unfinished=False)
         return len(set(earlier["keys"]) - set(contents.keys))
 
     def contents(self) -> Contents:
-        if (fields := self._fact("contents")) is None:
+        if (stored := self._stored_contents()) is None or self._fact("unfinished"):
             raise TryOnError(f"Preparing {self.folder} did not finish. Run the same `prepare` again to resume it.")
-        if (version := self._fact("encoding")["format_version"]) != FORMAT_VERSION:
-            raise TryOnError(f"{self.folder} has format version {version}; this release reads {FORMAT_VERSION}.")
-        return Contents(**fields)
+        return Contents(**stored)
 
     def read(self, keys: Sequence[str], size: Size) -> Tensor:
         """[len(keys), PLANES, h, w] in fp16."""
@@ -94,10 +106,16 @@ class Cache:
         planes = np.frombuffer(bytearray().join(blobs[key] for key in keys), np.float16)
         return torch.from_numpy(planes).view(len(keys), PLANES, size.height // VAE_FACTOR, size.width // VAE_FACTOR)
 
+    def _stored_contents(self) -> dict[str, Any] | None:
+        stored, version = self._fact("contents"), (self._fact("encoding") or {}).get("format_version", FORMAT.version)
+        upgraded = FORMAT.upgraded(stored or {"keys": []}, version, self.folder)
+        return upgraded if stored else None
+
     def _fact(self, name: str) -> Any:
         row = self.connection.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
         return json.loads(row[0]) if row else None
 
-    def _record(self, name: str, value: Any) -> None:
+    def _record(self, **facts: Any) -> None:
+        rows = [(name, json.dumps(value)) for name, value in facts.items()]
         with self.connection:
-            self.connection.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
+            self.connection.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)

@@ -4,28 +4,26 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-import torch
 from tqdm.auto import tqdm
 
 from recatvton_core.atomic import write_text
 from recatvton_core.errors import MissingWeights, TryOnError
 from recatvton_core.garments.finding import Finding
-from recatvton_core.hashing import sha256
-from recatvton_core.imaging.files import describe, save_image
+from recatvton_core.garments.search import refuse_if_swapped
+from recatvton_core.hashing import file_identity
+from recatvton_core.imaging.files import describe, read_image, save_image
 from recatvton_core.sheets import Faults
 from recatvton_core.standalone.finder import Finder
 
 from .pairs import Pair
 
 
-def completed(
-    pairs: list[Pair], masks: Path, cut_out: bool, parser: str, device: torch.device, faults: Faults
-) -> list[Pair]:
+def completed(pairs: list[Pair], masks: Path, cut_out: bool, finder: Finder, faults: Faults) -> list[Pair]:
     """The pairs that are whole or could be made so.
 
     Masks are kept in the folder `masks` and cut-outs in `garments` beside it, where users may correct them.
     """
-    finder, done, lacks_parser = Finder(parser, device), [], False
+    done, lacks_parser = [], False
     for pair in tqdm(pairs, "finding clothes", unit="pair", delay=1):
         if lacks_parser and pair.mask is None:
             continue
@@ -41,16 +39,22 @@ def completed(
 
 
 def _with_garment(pair: Pair, folder: Path, cut_out: bool, finder: Finder) -> Pair:
-    needs_category = pair.mask is None and pair.category is None
+    needs_category = (pair.mask is None or pair.scheme is not None) and pair.category is None
     if isinstance(pair.garment, int) or not (needs_category or (cut_out and pair.garment.is_file())):
         return pair
     _require_file(pair.garment, "garment")
-    stem = f"{pair.garment.stem[:40]}-{pair.category or 'auto'}-{sha256(pair.garment)[:12]}"
+    stem = f"{pair.garment.stem[:40]}-{pair.category or 'auto'}-{file_identity(pair.garment)[:12]}"
     notes, picture = folder / f"{stem}.json", folder / f"{stem}.png"
     facts = json.loads(notes.read_bytes()) if notes.exists() else {}
     if not facts or (needs_category and not facts["category"]) or (cut_out and not facts["cut_out"]):
         garment = finder.garment(pair.garment, pair.category, cut_out, needs_category)
         if garment.finding.needs_cutting:
+            refuse_if_swapped(
+                read_image(Path(str(pair.person)), "person"),
+                garment.finding,
+                finder.parsers,
+                describe(Path(str(pair.person)), "person"),
+            )
             save_image(garment.shown, picture)
         facts = {"category": garment.category, "worn": garment.finding.worn, "cut_out": cut_out}
         write_text(notes, json.dumps(facts))
@@ -64,7 +68,7 @@ def _with_mask(pair: Pair, folder: Path, finder: Finder) -> Pair:
     if pair.mask is not None or isinstance(pair.person, int):
         return pair
     _require_file(pair.person, "person")
-    path = folder / f"{pair.person.stem[:40]}-{pair.category}-{sha256(pair.person)[:12]}.png"
+    path = folder / f"{pair.person.stem[:40]}-{pair.category}-{file_identity(pair.person)[:12]}.png"
     if not path.exists():
         save_image(finder.mask(pair.person, str(pair.category)), path)
     return replace(pair, mask=path)

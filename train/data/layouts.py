@@ -1,14 +1,18 @@
 """The pairs of each data set, as it is really distributed."""
 
+import os
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from recatvton_core.demo.drawing import UNSEEN
 from recatvton_core.errors import TryOnError
+from recatvton_core.imaging.files import pictures_in
 from recatvton_core.sheets import Faults, read_sheet
+from recatvton_core.sheets.rows import file_beside
 
-from .pairs import Pair
+from .pairs import Pair, mark_of
 
 DRAWN = "drawn"
 _DRAWN_COUNT = {"train": 60_000, "test": 100}
@@ -25,6 +29,8 @@ class Selection:
     category: str | None = None
     limit: int | None = None
     cut_out: bool = True  # whether garments are cut out of their photos, where the framing is auto
+    worksheet: str | None = None
+    scheme: str = "lip"  # of the label maps in a sheet's column `labels`
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ def read_data_set(selection: Selection, faults: Faults) -> DataSet:
     elif root.is_file():
         found = DataSet("sheet", "auto", _sheet(root, selection, faults))
     elif folder := _holding(root, [f"{selection.split}/image"]):
-        found = DataSet("VITON-HD", "whole", list(_viton_hd(folder, selection, faults)))
+        found = DataSet("VITON-HD", "whole", _viton_hd(folder, selection, faults))
     elif folder := _holding(root, [f"{name}/images" for name in _DRESSCODE.values()]):
         found = DataSet("DressCode", "whole", list(_dresscode(folder, selection, faults)))
     else:
@@ -66,36 +72,57 @@ def _holding(root: Path, markers: list[str]) -> Path | None:
 def _drawn(selection: Selection) -> list[Pair]:
     first = 0 if selection.split == "train" else UNSEEN
     numbers = range(first, first + (selection.limit or _DRAWN_COUNT[selection.split]))
-    return [Pair(f"{number - first:06}", number, number + selection.unpaired, number, "upper") for number in numbers]
+    shift = 1 if selection.unpaired else 0
+    return [Pair(f"{number - first:06}", number, number + shift, number, "upper") for number in numbers]
 
 
 def _sheet(path: Path, selection: Selection, faults: Faults) -> list[Pair]:
-    rows = read_sheet(path, faults)
-    pairs = [Pair(f"line-{row.line:06}", row.person, row.garment, row.mask, row.category, row.line) for row in rows]
-    if not selection.unpaired:
-        return pairs
+    pairs = []
+    for row in read_sheet(path, faults, selection.worksheet):
+        pair = Pair(f"line-{row.line:06}", row.person, row.garment, row.mask, row.category, row.line)
+        labels = next((cell for title, cell in row.others if title.lower() == "labels"), "")
+        if labels and not row.mask:
+            pair = replace(pair, mask=file_beside(path.absolute(), labels), scheme=selection.scheme)
+        pairs.append(pair)
+    return _unpaired(pairs) if selection.unpaired else pairs
+
+
+def _unpaired(pairs: list[Pair]) -> list[Pair]:
+    """Everyone gets another garment of their category, however many photos show each garment."""
     swapped = []
     for category in dict.fromkeys(pair.category for pair in pairs):
-        alike = [pair for pair in pairs if pair.category == category]
-        swapped += [
-            replace(pair, garment=other.garment) for pair, other in zip(alike, alike[1:] + alike[:1], strict=True)
-        ]
+        wearers = defaultdict(list)
+        for pair in (each for each in pairs if each.category == category):
+            wearers[mark_of(pair.garment)].append(pair)
+        if len(groups := list(wearers.values())) < 2:
+            raise TryOnError(
+                f"An unpaired test needs two {category or 'different'} garments. Or choose other --metrics."
+            )
+        for group, following in zip(groups, groups[1:] + groups[:1], strict=True):
+            swapped += [replace(pair, garment=following[0].garment) for pair in group]
     return swapped
 
 
-def _viton_hd(root: Path, selection: Selection, faults: Faults) -> Iterator[Pair]:
+def _viton_hd(root: Path, selection: Selection, faults: Faults) -> list[Pair]:
     """Both lists are shuffled: the garment that a person wears is the one with the person's own file name."""
-    folder = root / selection.split
-    for line, (person, other, *_) in _listed(root / f"{selection.split}_pairs.txt", faults):
+    folder, listing, pairs = root / selection.split, root / f"{selection.split}_pairs.txt", []
+    lines = (
+        _listed(listing, faults)
+        if listing.exists()
+        else ((0, [path.name] * 2) for path in pictures_in(folder / "image"))
+    )
+    for line, (person, other, *_) in lines:
         name = Path(person).stem
         mask = folder / "agnostic-mask" / f"{name}_mask.png"
         garment = folder / "cloth" / (other if selection.unpaired else person)
         pair = Pair(name, folder / "image" / person, garment, mask, "upper", line)
-        yield _or_labels(pair, mask, folder / "image-parse-v3" / f"{name}.png", "lip")
+        pairs.append(_or_labels(pair, mask, folder / "image-parse-v3" / f"{name}.png", "lip"))
+    return _unpaired(pairs) if selection.unpaired and not listing.exists() else pairs
 
 
 def _dresscode(root: Path, selection: Selection, faults: Faults) -> Iterator[Pair]:
-    listing = "train_pairs.txt" if selection.split == "train" else f"test_pairs_{'un' * selection.unpaired}paired.txt"
+    test = "unpaired" if selection.unpaired else "paired"
+    listing = "train_pairs.txt" if selection.split == "train" else f"test_pairs_{test}.txt"
     for category, name in _DRESSCODE.items():
         folder = root / name
         if folder.is_dir() and selection.category in (None, category):
@@ -109,8 +136,12 @@ def _dresscode(root: Path, selection: Selection, faults: Faults) -> Iterator[Pai
 
 
 def _or_labels(pair: Pair, mask: Path, labels: Path, scheme: str) -> Pair:
-    """A copy of the set that has no folder of masks gets them from its label maps."""
-    return pair if mask.parent.is_dir() else replace(pair, mask=labels, scheme=scheme)
+    """A missing mask is made from the label map, or in a copy of the set that has neither, by the parser."""
+    if os.path.exists(mask):
+        return pair
+    if os.path.exists(labels):
+        return replace(pair, mask=labels, scheme=scheme)
+    return pair if mask.parent.is_dir() or labels.parent.is_dir() else replace(pair, mask=None)
 
 
 def _listed(path: Path, faults: Faults) -> Iterator[tuple[int, list[str]]]:

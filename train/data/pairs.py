@@ -4,15 +4,16 @@ import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 from PIL import Image
 
 from recatvton_core.demo.drawing import draw
 from recatvton_core.errors import TryOnError
+from recatvton_core.hashing import file_identity
 from recatvton_core.imaging.files import describe, read_image, read_upright
-from recatvton_core.imaging.framing import Framed, frame_person
+from recatvton_core.imaging.framing import frame_person
 from recatvton_core.imaging.garment import frame_garment
+from recatvton_core.imaging.pairs import FramedPair
 from recatvton_core.masking.fit import Fit
 from recatvton_core.masking.making import mask_from_parts
 from recatvton_core.parsing.label_maps import to_parts
@@ -20,11 +21,6 @@ from recatvton_core.terms import Size
 
 Source = Path | int  # a file, or the number of a drawing
 _drawing = lru_cache(maxsize=2)(draw)
-
-
-class Example(NamedTuple):
-    framed: Framed
-    garment: Image.Image
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,7 @@ class Pair:
     line: int = 0  # in its sheet or list
     scheme: str | None = None  # if set, `mask` is a label map in this scheme, to make the mask from
 
-    def example(self, size: Size, framing: str) -> Example:
+    def example(self, size: Size, framing: str) -> FramedPair:
         """Framed by the same code as at inference. An error names every file that is at fault."""
         pictures, errors = [], []
         for role in ("person", "garment", "mask"):
@@ -49,15 +45,16 @@ class Pair:
             raise TryOnError(" ".join(errors))
         person, garment, mask = pictures
         mask_name = describe(self.mask, "mask") if isinstance(self.mask, Path) else "The mask"
-        return Example(frame_person(person, mask, size, framing, mask_name), frame_garment(garment, size, framing))
+        framed = frame_person(person, mask, size, framing, mask_name)
+        return FramedPair(framed.person, framed.mask, frame_garment(garment, size, framing))
 
     def fingerprint(self) -> str:
         """Changes with the pictures' content, and not with where they are kept."""
-        digest = hashlib.sha256()
-        for source in (self.person, self.garment, self.mask):
-            is_file = isinstance(source, Path) and source.is_file()
-            digest.update(hashlib.sha256(Path(str(source)).read_bytes() if is_file else repr(source).encode()).digest())
-        return digest.hexdigest()[:32]
+        return hashlib.sha256(b"".join(map(_checksum, (self.person, self.garment, self.mask)))).hexdigest()[:32]
+
+    def marks(self) -> tuple[str, str]:
+        """Short checksums of the person's photo and of the garment's."""
+        return mark_of(self.person), mark_of(self.garment)
 
     def _picture(self, role: str) -> Image.Image:
         source = getattr(self, role)
@@ -66,3 +63,13 @@ class Pair:
             parts = to_parts(read_upright(source, "label map"), self.scheme, name)
             return mask_from_parts(parts, Fit(str(self.category)), name=name)
         return getattr(_drawing(source), role) if isinstance(source, int) else read_image(source, role)
+
+
+def mark_of(source: Source) -> str:
+    return _checksum(source).hex()[:10]
+
+
+def _checksum(source: Source | None) -> bytes:
+    if isinstance(source, Path) and source.is_file():
+        return bytes.fromhex(file_identity(source))
+    return hashlib.sha256(repr(source).encode()).digest()

@@ -23,8 +23,9 @@ from ..fitting.presets import TABLE_3
 from ..fitting.run_folder import MODEL, SETTINGS, STATE, fingerprint_of
 from ..fitting.settings import Settings, read_settings_file
 from ..fitting.team import Team
+from ..tables import named_rows_table
 from .generating import GARMENTS, MASKS, RAW, REAL, Protocol, generate
-from .report import markdown_table, pairings
+from .report import pairings
 from .scoring import Scorer
 
 GUIDANCES = (1.0, 1.5, 2.5, 5.0, 7.5)
@@ -89,7 +90,9 @@ class Ablation:
         parts = [f"# Ablation\n\nWithout paste-back. Mean ± standard deviation over {self.seeds} sampling seeds."]
         for corner, rows in (("Table 3", table), ("Guidance", flat)):
             parts.append(
-                markdown_table(corner, {name: {k: _spread(v) for k, v in each.items()} for name, each in rows.items()})
+                named_rows_table(
+                    corner, {name: {k: _spread(v) for k, v in each.items()} for name, each in rows.items()}
+                )
             )
         write_text(self.out / "ablation.md", "\n\n".join([*parts, "![](sweep-plot.png)", "![](sweep-grid.png)\n"]))
         _plot(sweep, self.out / "sweep-plot.png")

@@ -10,7 +10,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from recatvton_core.checkpoints.catalogue import BACKBONE
+from recatvton_core.checkpoints.store import Store
 from recatvton_core.errors import TryOnError
+from recatvton_core.parsing.network import PATCH, Backbone, normalised
 
 Features = Callable[[Sequence[Image.Image]], Tensor]
 
@@ -51,6 +54,23 @@ def dino(device: torch.device) -> Features:
         processor, network = AutoImageProcessor.from_pretrained(DINO), AutoModel.from_pretrained(DINO).to(device).eval()
     options = {"size": {"height": 224, "width": 224}, "do_center_crop": False, "return_tensors": "pt"}
     return lambda images: network(**processor(list(images), **options).to(device)).pooler_output
+
+
+def dino_patches(device: torch.device) -> Callable[[Image.Image, Image.Image, Image.Image], float]:
+    """The mean cosine distance between two pictures' DINOv2 patches, inside a mask."""
+    backbone = Backbone(Store().locate(BACKBONE)).to(device)
+
+    def distance(first: Image.Image, second: Image.Image, mask: Image.Image) -> float:
+        rows = min(max(16, first.height // PATCH), 32)
+        grid = (max(1, round(rows * first.width / first.height)), rows)
+        pictures = [
+            each.resize((PATCH * grid[0], PATCH * grid[1]), Image.Resampling.BICUBIC) for each in (first, second)
+        ]
+        tokens = backbone(normalised(pictures).to(device)).tokens
+        apart = 1 - torch.cosine_similarity(tokens[0], tokens[1], dim=0)
+        return float(np.average(apart.cpu().numpy(), weights=np.asarray(mask.resize(grid, Image.Resampling.BOX))))
+
+    return distance
 
 
 def lpips(device: torch.device) -> Callable[[Tensor, Tensor], Tensor]:

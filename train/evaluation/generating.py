@@ -2,8 +2,8 @@
 
 import json
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +13,22 @@ from tqdm.auto import tqdm
 from recatvton_core import TryOn
 from recatvton_core.atomic import replacing, sole_user, write_text
 from recatvton_core.checkpoints.catalogue import OWN_PARSER
+from recatvton_core.checkpoints.tensorfile import TensorFile
 from recatvton_core.errors import TryOnError
 from recatvton_core.hashing import digest, file_identity
 from recatvton_core.imaging.files import save_image
-from recatvton_core.imaging.pixels import to_image, to_pixels
+from recatvton_core.imaging.pairs import FramedPair
+from recatvton_core.imaging.pixels import to_image
 from recatvton_core.method.presets import Sampling
 from recatvton_core.sheets import Faults
+from recatvton_core.standalone.finder import Finder
 from recatvton_core.terms import Size
 
-from ..data.checking import check_pairs
 from ..data.completing import completed
 from ..data.layouts import DataSet, Selection, read_data_set
-from ..data.pairs import Example, Pair
-from ..data.workers import in_parallel
+from ..data.pairs import Pair
+from ..data.provenance import trained_on
+from ..data.vetting import framed_pairs, readable
 from ..fitting.team import Team
 
 REAL, MASKS, GARMENTS, RAW, PASTED = "real", "masks", "garments", "raw", "pasted"
@@ -56,8 +59,12 @@ def generate(
     team: Team,
     batch: int = 8,
     parser: str = OWN_PARSER,
+    parsed: Path | None = None,
 ) -> DataSet:
-    """Writes each pair's reference, mask, garment, and result with and without paste-back. Resumes."""
+    """Writes each pair's reference, mask, garment, and result with and without paste-back. Resumes.
+
+    The parser's masks are kept in `parsed`, by default inside `out`.
+    """
     faults = Faults()
     data = read_data_set(selection, faults)
     framing = protocol.framing or data.framing
@@ -66,23 +73,39 @@ def generate(
             if team.is_main:
                 stack.enter_context(sole_user(out))
             cut_out = selection.cut_out and framing == "auto"
-            pairs = completed(data.pairs, out / "parsed", cut_out, parser, tryon.device, faults)
+            pairs = completed(
+                readable(data.pairs, faults), parsed or out / "parsed", cut_out, Finder(parser, tryon.device), faults
+            )
             todo = [pair for pair in pairs if not (out / PASTED / (pair.name + protocol.suffix)).exists()]
             if team.is_main:
-                check_pairs(todo, protocol.size, framing, faults)
                 faults.stop_if_any(selection.data)
                 _claim(out, _facts(tryon, selection, data.kind, pairs, protocol) | {"framing": framing})
         team.wait()  # every process has listed what is missing before any adds to it
 
         todo = team.share(todo)
-        examples = in_parallel(partial(Pair.example, size=protocol.size, framing=framing), todo)
+        examples = ((pair.name, framed) for pair, framed in framed_pairs(todo, protocol.size, framing, faults))
         with tqdm(desc="generating", total=len(todo), unit="picture", disable=not (todo and team.is_main)) as bar:
-            for start in range(0, len(todo), batch):
-                chunk = {pair.name: next(examples) for pair in todo[start : start + batch]}
+            while chunk := dict(islice(examples, batch)):
+                faults.stop_if_any(selection.data)
                 _make(tryon, chunk, protocol, out)
                 bar.update(len(chunk))
+        faults.stop_if_any(selection.data)
         team.wait()
-    return data
+    return replace(data, pairs=pairs)
+
+
+def leak_note(tryon: TryOn, pairs: list[Pair]) -> str | None:
+    """A warning, if the weights were trained on some of these photos."""
+    files = [tryon.checkpoint.sources[-1][0], *(lora.file for lora in tryon.checkpoint.loras)]
+    seen = set().union(*(trained_on(file.metadata) for file in files))
+    people, garments = (sum(mark in seen for mark in marks) for marks in zip(*map(Pair.marks, pairs), strict=True))
+    if not (people or garments):
+        return None
+    name = "/".join(tryon.checkpoint.path.parts[-2:])
+    return (
+        f"{name} was trained on the person's photo of {people} of the {len(pairs)} test pairs, "
+        f"and on the garment's of {garments}. Its scores are too good."
+    )
 
 
 def paste_as_published(person: Image.Image, mask: Image.Image, result: Image.Image) -> Image.Image:
@@ -90,9 +113,9 @@ def paste_as_published(person: Image.Image, mask: Image.Image, result: Image.Ima
     return Image.composite(result, person, mask.filter(ImageFilter.GaussianBlur(person.height // 50 | 1)))
 
 
-def _make(tryon: TryOn, examples: dict[str, Example], protocol: Protocol, out: Path) -> None:
-    pictures = [(each.framed.person, each.framed.mask, each.garment) for each in examples.values()]
-    condition = tryon.generator.encode(*map(to_pixels, zip(*pictures, strict=True)))
+def _make(tryon: TryOn, examples: dict[str, FramedPair], protocol: Protocol, out: Path) -> None:
+    pictures = list(examples.values())
+    condition = tryon.generator.encode_pairs(pictures)
     seeds = [int(digest(protocol.seed, name)[:15], 16) for name in examples]  # shared noise would narrow the set
     latents = tryon.generator.sample(condition, protocol.sampling, seeds)
     for name, (person, mask, garment), pixels in zip(examples, pictures, tryon.generator.decode(latents), strict=True):
@@ -110,8 +133,9 @@ def _facts(tryon: TryOn, selection: Selection, kind: str, pairs: list[Pair], pro
         "split": selection.split,
         "unpaired": selection.unpaired,
         "pairs": len(pairs),
-        "data_sha256": digest([pair.name for pair in pairs], list(in_parallel(Pair.fingerprint, pairs))),
-        "weights_sha256": file_identity(tryon.checkpoint.path),
+        "data_sha256": digest([pair.name for pair in pairs], [pair.fingerprint() for pair in pairs]),
+        "weights_sha256": " ".join(tryon.checkpoint.checksums()),
+        "vae_sha256": file_identity(TensorFile.open(tryon.vae_path).path),
         "precision": str(tryon.generator.vae.dtype),
         **asdict(protocol),
         "size": str(protocol.size),

@@ -10,13 +10,12 @@ from torch import Tensor
 
 from recatvton_core import TryOn
 from recatvton_core.imaging.contact import contact_sheet
+from recatvton_core.imaging.pairs import FramedPair
 from recatvton_core.imaging.pixels import to_image, to_pixels
 from recatvton_core.method.canvas import LATENT_SCALE, add_noise, assemble, split, stack
 from recatvton_core.method.noise import Noise
 from recatvton_core.method.schedule import alpha_bars
 from recatvton_core.model.kernels import Kernels
-
-from ..data.pairs import Example
 
 TIMESTEPS = (1000, 500, 1)  # the paper counts from 1
 Point = tuple[float, float]  # across and down the framed person, each from 0 to 1
@@ -47,14 +46,11 @@ class Recorder(Kernels):
 
 @torch.no_grad()
 def attend(
-    tryon: TryOn, example: Example, points: Sequence[Point], timestep: int, seed: int = 0
+    tryon: TryOn, example: FramedPair, points: Sequence[Point], timestep: int, seed: int = 0
 ) -> tuple[Tensor, Tensor]:
     """At one noise level: the garment half's predicted noise, and each point's attention over the canvas."""
     generator, unet = tryon.generator, tryon.generator.engine.unet
-    person, mask, garment = (
-        to_pixels([each]) for each in (example.framed.person, example.framed.mask, example.garment)
-    )
-    condition = generator.encode(person, mask, garment)
+    person, condition = to_pixels([example.person]), generator.encode_pairs([example])
     clean = stack(generator.vae.encode(person) * LATENT_SCALE, condition.garment)
     noisy = add_noise(clean, Noise([seed], condition).start, float(alpha_bars()[timestep - 1]))
     one, recorder = torch.ones(1, device=tryon.device), Recorder(clean.shape[2:], points)
@@ -62,12 +58,12 @@ def attend(
     return split(predicted.float())[1], torch.stack(recorder.maps).mean(dim=0).cpu()
 
 
-def probe(tryon: TryOn, example: Example, points: Sequence[Point], seed: int = 0) -> Probe:
+def probe(tryon: TryOn, example: FramedPair, points: Sequence[Point], seed: int = 0) -> Probe:
     noises, maps = zip(*(attend(tryon, example, points, timestep, seed) for timestep in TIMESTEPS), strict=True)
     captions = [f"t = {timestep}" for timestep in TIMESTEPS]
     decoded = [to_image(pixels) for pixels in tryon.generator.decode(torch.cat(noises))]
     rows = [
-        [_marked(example.framed.person, point), *(_lit(example.garment, split(each[index])[1]) for each in maps)]
+        [_marked(example.person, point), *(_lit(example.garment, split(each[index])[1]) for each in maps)]
         for index, point in enumerate(points)
     ]
     return Probe(

@@ -1,11 +1,14 @@
-"""Rows as the paper prints them (arXiv 2511.18775v1). We have not reproduced them."""
+"""Rows as the paper prints them (arXiv 2511.18775v1). We have not reproduced them.
+
+CatVTON's paired FID, KID and LPIPS on VITON-HD are as the authors have since corrected them.
+"""
 
 COLUMNS = ("paired fid", "paired kid", "paired ssim", "paired lpips", "unpaired fid", "unpaired kid")
 
 # Tables 1, 2 and 5, by data set and category.
 QUALITY: dict[tuple[str, str], dict[str, tuple[float, ...]]] = {
     ("VITON-HD", "all"): {
-        "CatVTON": (5.888, 0.513, 0.870, 0.061, 9.015, 1.091),
+        "CatVTON": (5.425, 0.411, 0.870, 0.057, 9.015, 1.091),
         "Leffa": (4.540, 0.050, 0.899, 0.048, 8.520, 0.320),
         "Re-CatVTON": (4.438, 0.010, 0.880, 0.047, 8.266, 0.517),
     },

@@ -2,25 +2,27 @@
 
 import json
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from recatvton_core import TryOn, __version__
 from recatvton_core.atomic import write_text
+from recatvton_core.errors import log
 from recatvton_core.imaging.contact import contact_sheet
 from recatvton_core.imaging.files import read_image, save_image
 
 from ..data.layouts import DataSet, Selection
 from ..fitting.team import Team
+from ..tables import named_rows_table
 from . import published
 from .efficiency import measure_efficiency
-from .generating import GARMENTS, JPEG_QUALITY, MASKS, PASTED, PROTOCOL, RAW, REAL, Protocol, generate
-from .names import OF_SETS
+from .generating import GARMENTS, JPEG_QUALITY, MASKS, PASTED, PROTOCOL, RAW, REAL, Protocol, generate, leak_note
+from .names import HIGHER_IS_BETTER, OF_SETS
 from .scoring import Measurements, Scorer, match_folders, small_sample_note
 
 VARIANTS = {PASTED: "with paste-back", RAW: "without paste-back"}
@@ -28,19 +30,15 @@ _LIBRARIES = ("torch", "diffusers", "transformers", "torchmetrics", "clean-fid",
 _EXTREMES = 4
 
 
+class Evaluated(NamedTuple):
+    folder: Path
+    paired: Measurements  # without paste-back
+    leak: str | None
+
+
 def pairings(metrics: Sequence[str]) -> list[str]:
     """An unpaired test has no true picture to compare with, so it needs a metric of sets."""
     return ["paired", "unpaired"] if set(metrics) & set(OF_SETS) else ["paired"]
-
-
-def markdown_table(corner: str, rows: Mapping[str, Mapping[str, Any]]) -> str:
-    def cell(value: Any) -> str:
-        return f"{value:.3f}" if isinstance(value, float) else str(value)
-
-    columns = list(dict.fromkeys(column for row in rows.values() for column in row))
-    lines = [[corner, *columns], ["---"] * (len(columns) + 1)]
-    lines += [[name, *(cell(row.get(column, "")) for column in columns)] for name, row in rows.items()]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def evaluate(
@@ -52,14 +50,21 @@ def evaluate(
     team: Team,
     batch: int,
     parser: str,
-) -> None:
+    parsed: Path | None = None,
+) -> Evaluated | None:
+    """Only the main process gets a result."""
     tests = pairings(scorer.metrics)
-    for test in tests:
-        data = generate(
-            tryon, replace(selection, unpaired=test == "unpaired"), protocol, out / test, team, batch, parser
+    sets = {
+        test: generate(
+            tryon, replace(selection, unpaired=test == "unpaired"), protocol, out / test, team, batch, parser, parsed
         )
+        for test in tests
+    }
     if not team.is_main:
-        return
+        return None
+    data = sets["paired"]
+    if leak := leak_note(tryon, data.pairs):
+        log.warning(leak)
     measured = {
         (test, variant): scorer.measure(out / test / REAL, out / test / variant, out / test / MASKS, test == "paired")
         for test in tests
@@ -74,6 +79,7 @@ def evaluate(
             "Re-CatVTON (published, H200)": published.EFFICIENCY,
         },
         "warning": small_sample_note(len(data.pairs), scorer.metrics),
+        "trained_on_test_pairs": leak,
         "protocol": json.loads((out / "paired" / PROTOCOL).read_bytes())
         | {
             "checkpoint": "/".join(tryon.checkpoint.path.parts[-2:]),
@@ -87,6 +93,7 @@ def evaluate(
     }
     write_text(out / "report.json", json.dumps(facts, indent=2))
     write_text(out / "report.md", _markdown(facts))
+    return Evaluated(out, measured["paired", RAW], leak)
 
 
 def _scores(data: DataSet, selection: Selection, measured: dict[tuple[str, str], Measurements]) -> dict[str, Any]:
@@ -110,7 +117,7 @@ def _save_extremes(measured: Measurements, out: Path) -> None:
     files = match_folders(*(out / "paired" / folder for folder in (GARMENTS, REAL, RAW)))
     metric = next((name for name in ("garment_error", "lpips", "ssim", "psnr") if name in measured.values), None)
     if metric:
-        order = measured.values[metric].argsort(descending=metric in ("ssim", "psnr")).tolist()
+        order = measured.values[metric].argsort(descending=metric in HIGHER_IS_BETTER).tolist()
         pairs = list(zip(order, reversed(order), strict=True))[: max(1, min(_EXTREMES, len(order) // 2))]
         rows = [[read_image(path) for index in pair for path in files[measured.names[index]]] for pair in pairs]
         captions = ["garment", "real", f"best by {metric}", "garment", "real", f"worst by {metric}"]
@@ -120,9 +127,9 @@ def _save_extremes(measured: Measurements, out: Path) -> None:
 def _markdown(facts: dict[str, Any]) -> str:
     parts = ["# Evaluation", "Rows marked (published) are copied from the paper: 384x512, on the whole test split."]
     parts += ["Higher is better for ssim and psnr, and lower for every other score."]
-    parts += [f"**{facts['warning']}**"] if facts["warning"] else []
+    parts += [f"**{facts[name]}**" for name in ("trained_on_test_pairs", "warning") if facts[name]]
     for title, rows in (*facts["scores"].items(), ("Efficiency", facts["efficiency"])):
-        parts += [f"## {title}", markdown_table("", rows)]
+        parts += [f"## {title}", named_rows_table("", rows)]
     parts += ["## Best and worst", "![Paired results without paste-back](extremes.png)"]
     for title in ("protocol", "versions"):
         parts += [f"## {title.capitalize()}", f"```json\n{json.dumps(facts[title], indent=2)}\n```"]

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
+from scipy import ndimage
 from skimage.color import deltaE_ciede2000, rgb2lab
 from torch import Tensor
 from torchmetrics.functional.image import peak_signal_noise_ratio, structural_similarity_index_measure
@@ -20,7 +22,7 @@ from recatvton_core.imaging.masks import checked, to_region
 from recatvton_core.imaging.pixels import to_pixels
 
 from . import distances, features
-from .names import MASKED, METRICS, OF_SETS
+from .names import MASKED, METRICS, OF_SETS, PERCEPTUAL
 
 ENOUGH_FOR_FID = 2000  # about one picture per Inception feature. VITON-HD's test split has 2,032
 _BATCH = 8
@@ -63,13 +65,14 @@ class Scorer:
         self.metrics, self.device = tuple(metrics), device
         self._said = ""
         self.lpips = features.lpips(device) if "lpips" in metrics else None
+        self.patches = features.dino_patches(device) if "garment_features" in metrics else None
         self.networks = {"inception": features.inception(device)} if {"fid", "kid"} & set(metrics) else {}
         self.networks |= {"dino": features.dino(device)} if "dino" in metrics else {}
 
     @torch.no_grad()
     def measure(self, real: Path, generated: Path, masks: Path | None = None, paired: bool = True) -> Measurements:
         metrics = [metric for metric in self.metrics if paired or metric in OF_SETS]
-        masked = [metric for metric in metrics if metric in MASKED]
+        masked = [metric for metric in metrics if metric in MASKED + PERCEPTUAL]
         if masked and masks is None:
             raise TryOnError(f"{masked[0]} needs --masks.")
         files = match_folders(real, generated, masks if masked else None)
@@ -86,7 +89,7 @@ class Scorer:
                 values[name] += torch.stack([network(references), network(results)], dim=1).float().cpu()
             for paths, reference, result in zip(rows, references, results, strict=True):
                 found = self._compare(reference, result, metrics) | (
-                    _inside(reference, result, paths[2]) if masked else {}
+                    self._inside(reference, result, paths[2]) if masked else {}
                 )
                 for metric, value in found.items():
                     values[metric].append(torch.as_tensor(value).float().cpu())
@@ -102,6 +105,24 @@ class Scorer:
         if "lpips" in metrics and self.lpips:
             values["lpips"] = self.lpips(found, truth)[0]
         return values
+
+    def _inside(self, reference: Image.Image, result: Image.Image, path: Path) -> dict[str, float]:
+        mask, _ = checked(read_image(path, "mask"), result.size, describe(path, "mask"))
+        region = to_region(mask.resize(result.size, Image.Resampling.LANCZOS))
+        truth, found = np.asarray(reference)[region], np.asarray(result)[region]
+        values = {
+            "garment_error": np.abs(truth.astype(np.int16) - found).mean(),
+            "garment_colour": deltaE_ciede2000(rgb2lab(truth), rgb2lab(found)).mean(),
+            "garment_detail": abs(
+                np.log2(_fine_detail(result)[region].mean() / _fine_detail(reference)[region].mean())
+            ),
+        }
+        return values | ({"garment_features": self.patches(reference, result, mask)} if self.patches else {})
+
+
+def _fine_detail(picture: Image.Image) -> NDArray[np.float32]:
+    grey = np.asarray(picture.convert("F"))
+    return np.abs(grey - ndimage.gaussian_filter(grey, max(1, picture.height / 256))) + 0.1
 
 
 def match_folders(real: Path, *others: Path | None) -> dict[str, list[Path]]:
@@ -133,12 +154,3 @@ def _like(reference: Image.Image, result: Image.Image, path: Path) -> Image.Imag
     if abs(reference.width * result.height / (reference.height * result.width) - 1) > 0.05:
         raise TryOnError(f"{path} is {reference.size} and its result {result.size}: they do not show the same frame.")
     return reference.resize(result.size, Image.Resampling.LANCZOS)
-
-
-def _inside(reference: Image.Image, result: Image.Image, path: Path) -> dict[str, float]:
-    """Mean absolute error in levels of 255, and mean CIEDE2000, inside the mask."""
-    mask, _ = checked(read_image(path, "mask"), result.size, describe(path, "mask"))
-    region = to_region(mask.resize(result.size, Image.Resampling.LANCZOS))
-    truth, found = np.asarray(reference)[region], np.asarray(result)[region]
-    colour = deltaE_ciede2000(rgb2lab(truth), rgb2lab(found)).mean()
-    return dict(zip(MASKED, (np.abs(truth.astype(np.int16) - found).mean(), colour), strict=True))

@@ -17,19 +17,25 @@ from recatvton_core.method import schedule
 from recatvton_core.method.canvas import LATENT_SCALE, Condition, stack
 from recatvton_core.terms import Size
 
-from ..data.cache import Cache
+from ..data.cache import Cache, Contents
 from .objective import Batch
 from .settings import Settings
 
 
 class Batches:
     def __init__(
-        self, cache: Cache, settings: Settings, device: torch.device, rank: int = 0, processes: int = 1
+        self,
+        cache: Cache,
+        contents: Contents,
+        settings: Settings,
+        device: torch.device,
+        rank: int = 0,
+        processes: int = 1,
     ) -> None:
         if settings.batch % processes:
             raise TryOnError(f"A batch of {settings.batch} does not divide among {processes} processes.")
         self.cache, self.settings, self.device = cache, settings, device
-        self.contents = cache.contents()
+        self.contents = contents  # those to train on
         self.size = Size.parse(self.contents.size)
         share = settings.batch // processes
         self.mine = slice(rank * share, (rank + 1) * share)

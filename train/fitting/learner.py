@@ -13,8 +13,9 @@ from recatvton_core.errors import TryOnError
 from recatvton_core.model.unet import UNet
 from recatvton_core.standalone.devices import has_fast_fp16, pick_device
 
+from .launching import is_launched
 from .network import Weights, make_trainable
-from .objective import Batch, Objective
+from .objective import Batch, Teaching
 from .settings import Settings
 from .team import PATIENCE
 
@@ -26,13 +27,13 @@ def make_accelerator(precision: str, device: str | None) -> Accelerator:
         name for name in _SHARDING if os.environ.get(f"ACCELERATE_USE_{name.upper()}", "").lower() == "true"
     ]:
         raise TryOnError(f"accelerate is set up for {sharded[0]}, whose state cannot be saved here. Use --multi_gpu.")
-    launched = "LOCAL_RANK" in os.environ
+    launched = is_launched()
     if launched and torch.cuda.is_available():  # or every process would take memory on the first GPU
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
     chosen = pick_device(device)
     if chosen.index and not launched:
         raise TryOnError(
-            f"To train on {chosen}, set CUDA_VISIBLE_DEVICES={chosen.index}. For several GPUs, use accelerate."
+            f"To train on {chosen}, set CUDA_VISIBLE_DEVICES={chosen.index}. For several GPUs, give --gpus."
         )
     if precision == "auto" and chosen.type == "cuda" and has_fast_fp16(chosen):
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
@@ -51,8 +52,8 @@ def make_accelerator(precision: str, device: str | None) -> Accelerator:
 
 
 class Learner:
-    def __init__(self, unet: UNet, settings: Settings, objective: Objective, accelerator: Accelerator) -> None:
-        self.unet, self.settings, self.objective, self.accelerator = unet, settings, objective, accelerator
+    def __init__(self, unet: UNet, settings: Settings, teaching: Teaching, accelerator: Accelerator) -> None:
+        self.unet, self.settings, self.teaching, self.accelerator = unet, settings, teaching, accelerator
         make_trainable(unet.to(accelerator.device), settings)
         self.trained = {name: value for name, value in unet.named_parameters() if value.requires_grad}
         optimizer = torch.optim.AdamW(
@@ -70,10 +71,13 @@ class Learner:
         """Take a step. Returns this process's loss, and the gradient's norm before clipping."""
         total = torch.zeros((), device=self.accelerator.device)
         for batch in micro_batches:
-            with nullcontext() if batch is micro_batches[-1] else self.accelerator.no_sync(self.model):
-                loss = self.objective(self.model, batch) / len(micro_batches)
-                self.accelerator.backward(loss)
-            total += loss.detach()
+            lessons = self.teaching.lessons(self.unet, batch)
+            for lesson in lessons:
+                is_last = batch is micro_batches[-1] and lesson is lessons[-1]
+                with nullcontext() if is_last else self.accelerator.no_sync(self.model):
+                    loss = lesson(self.model) / (len(micro_batches) * len(lessons))
+                    self.accelerator.backward(loss)
+                total += loss.detach()
         norm = self.accelerator.clip_grad_norm_(self.trained.values(), self.settings.clip)
         self.optimizer.param_groups[0]["lr"] = self.settings.learning_rate_at(self.step)
         self.optimizer.step()

@@ -5,28 +5,27 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
 from recatvton_core.atomic import sole_user
-from recatvton_core.checkpoints.card import Card
-from recatvton_core.checkpoints.catalogue import BASE, VAE
+from recatvton_core.checkpoints.catalogue import VAE
 from recatvton_core.errors import TryOnError, counted, log
-from recatvton_core.method.switches import RECIPES
-from recatvton_core.model.unet import UNet
 from recatvton_core.tensor_batches import is_out_of_memory
 from recatvton_core.terms import Size
 
 from ..data.cache import Cache, Contents
+from ..data.holdout import divided
 from . import run_folder
 from .batches import Batches
 from .learner import Learner, make_accelerator
 from .monitor import Monitor
-from .network import initial_unet
-from .objective import Objective
-from .settings import RANDOM, Settings
+from .run_folder import Origin
+from .settings import Settings
+from .starting import make_learner, settled
+from .validation import Validation
 
 
 def fit(
@@ -36,50 +35,36 @@ def fit(
     accelerator = make_accelerator(settings.precision, device)
     with ExitStack() as stack:
         cache = stack.enter_context(Cache.open(data))
-        batches = Batches(cache, settings, accelerator.device, accelerator.process_index, accelerator.num_processes)
-        contents = batches.contents
         examples = stack.enter_context(Cache.open(validation)) if validation else cache
+        contents = cache.contents()
         for size in (settings.size, examples.contents().size):
-            if size and Size.parse(size) != batches.size:
+            if size and Size.parse(size) != Size.parse(contents.size):
                 raise TryOnError(
-                    f"{data} was prepared at {batches.size}, but the settings or validation data say {size}."
+                    f"{data} was prepared at {contents.size}, but the settings or validation data say {size}."
                 )
         if accelerator.is_main_process:
             stack.enter_context(sole_user(out))
 
         saved = run_folder.read_state(out)
-        torch.manual_seed(settings.seed)
-        if saved:
-            saved.require_same_run(settings, contents)
-            if saved.step > settings.steps:
-                log.info("%s is already at step %d, past --steps %d.", out, saved.step, settings.steps)
-                settings = replace(saved.settings, steps=saved.step)
-            unet, start = UNet(saved.architecture, device="meta").to_empty(device="cpu"), saved.card
-        else:
-            unet, start = initial_unet(settings)
-            if settings.init not in (RANDOM, BASE) and start.size != batches.size and not settings.size:
-                log.warning("%s works at %s, and the data was prepared at %s.", settings.init, start.size, batches.size)
-        card = _card(start, settings, contents)
-        outfit_only = card.switches.inject if settings.outfit_only is None else settings.outfit_only
-        objective = Objective(settings.dream, outfit_only, card.switches.garment_free, settings.high_noise)
-        learner = Learner(unet, settings, objective, accelerator)
-        if saved:
-            learner.restore(saved.tensors(), saved.step)
-            log.info(
-                "Resuming from step %d%s.",
-                saved.step,
-                "".join(f"; {each}" for each in settings.changes(saved.settings)),
-            )
+        settings = settled(settings, contents, saved, validation is not None)
+        training, held_out = divided(contents, settings.hold_out or 0)
+        batches = Batches(
+            cache, training, settings, accelerator.device, accelerator.process_index, accelerator.num_processes
+        )
+        learner, origin = make_learner(settings, contents, training, saved, accelerator)
 
-        monitor = None
-        if accelerator.is_main_process:
-            log.info(_summary(settings, contents, accelerator.device))
-            run_folder.save_settings(out, settings)
-            monitor = stack.enter_context(closing(Monitor(out, learner, card, examples, vae)))
-        if learner.step >= settings.steps and monitor:  # a kill may have come between the state and the result
-            run_folder.save_result(out, learner, card)
+        keeper, stop = None, stack.enter_context(_stop_requests())
         try:
-            return _train(learner, batches, monitor, card, stack.enter_context(_stop_requests()))
+            if accelerator.is_main_process:
+                log.info(_summary(settings, training, held_out, accelerator.device))
+                run_folder.save_settings(out, settings)
+                keys = (examples.contents() if validation else held_out).keys or training.keys
+                validate = (
+                    None if settings.validate_every == 0 else Validation(learner, origin.card, examples, keys, vae)
+                )
+                keeper = _Keeper(stack.enter_context(closing(Monitor(out, learner))), origin, validate)
+                keeper.before_training()
+            return _train(learner, batches, keeper, stop)
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
@@ -89,8 +74,46 @@ def fit(
             ) from error
 
 
-def _train(learner: Learner, batches: Batches, monitor: Monitor | None, card: Card, stop: threading.Event) -> bool:
-    settings, accelerator = learner.settings, learner.accelerator
+@dataclass(frozen=True)
+class _Keeper:
+    """The main process's work between steps."""
+
+    monitor: Monitor
+    origin: Origin
+    validate: Validation | None
+
+    def before_training(self) -> None:
+        learner = self.monitor.learner
+        if learner.step == 0:
+            self.monitor.losses.clear()  # of a run that never saved
+            self._validate()
+        elif learner.step >= learner.settings.steps:  # a kill may have come between the state and the result
+            run_folder.save_result(self.monitor.folder, learner, self.origin)
+
+    def after_step(self, loss: float, norm: float, stopping: bool) -> None:
+        learner, folder = self.monitor.learner, self.monitor.folder
+        settings, step = learner.settings, learner.step
+        self.monitor.stepped(loss, norm)
+        if stopping or settings.is_due(settings.save_every, step):
+            if not all(value.isfinite().all() for value in learner.trained.values()):
+                raise TryOnError(f"Training diverged at step {step}. The last saved state is untouched.")
+            run_folder.save_state(folder, learner, self.origin)
+            run_folder.save_result(folder, learner, self.origin)
+        if not stopping and settings.is_due(settings.validate_every, step):
+            self._validate()
+        if step == settings.steps and (summary := self.monitor.summary()):
+            log.info(summary)
+
+    def _validate(self) -> None:
+        if self.validate:
+            loss, pictures = self.validate()
+            if self.monitor.is_best(loss):
+                run_folder.save_weights(self.monitor.folder / run_folder.BEST, self.monitor.learner, self.origin)
+            self.monitor.validated(loss, pictures)
+
+
+def _train(learner: Learner, batches: Batches, keeper: _Keeper | None, stop: threading.Event) -> bool:
+    accelerator = learner.accelerator
     for micro_batches in batches.starting_at(learner.step):
         own_loss, own_norm = learner.advance(micro_batches)
         # Shared in one message, so that every process stops at the same step.
@@ -101,39 +124,22 @@ def _train(learner: Learner, batches: Batches, monitor: Monitor | None, card: Ca
                 f"Training diverged at step {learner.step} (loss {loss}, gradient norm {norm}). The last saved "
                 "state is untouched. Resume with a lower --learning-rate, or a wider --precision."
             )
-        if monitor:
-            monitor.stepped(loss, norm)
-            last = learner.step == settings.steps
-            if stopping or last or learner.step % settings.save_every == 0:
-                if not all(value.isfinite().all() for value in learner.trained.values()):
-                    raise TryOnError(f"Training diverged at step {learner.step}. The last saved state is untouched.")
-                run_folder.save_state(monitor.folder, learner, card, batches.contents)
-                run_folder.save_result(monitor.folder, learner, card)
-            if settings.validate_every and not stopping and (last or learner.step % settings.validate_every == 0):
-                monitor.validate()
+        if keeper:
+            keeper.after_step(loss, norm, stopping > 0)
         if stopping:
             break
     accelerator.wait_for_everyone()
-    return learner.step >= settings.steps
+    return learner.step >= learner.settings.steps
 
 
-def _summary(settings: Settings, contents: Contents, device: torch.device) -> str:
+def _summary(settings: Settings, training: Contents, held_out: Contents, device: torch.device) -> str:
+    epochs = settings.steps * settings.batch / len(training.keys)
     return (
-        f"Training {settings.init} ({settings.mode}) on {counted(len(contents.keys), 'pair')} at {contents.size}, on "
-        f"{device}: {counted(settings.steps, 'step')} of {settings.batch}, learning rate {settings.learning_rate:g} "
-        f"after {settings.warmup} steps of warm-up."
+        f"{'Distilling' if settings.student_steps else 'Training'} {settings.init} ({settings.mode}) on "
+        f"{counted(len(training.keys), 'pair')} at {training.size}, with {len(held_out.keys)} held out, on {device}: "
+        f"{counted(settings.steps, 'step')} of {settings.batch} ({epochs:.1f} epochs), learning rate "
+        f"{settings.learning_rate:g} after {settings.warmup} steps of warm-up."
     )
-
-
-def _card(start: Card, settings: Settings, contents: Contents) -> Card:
-    """What the result will say of itself."""
-    switches = start.switches.switched(settings.inject, settings.garment_free)
-    categories = tuple(contents.categories) or start.categories
-    card = Card(start.recipe, Size.parse(contents.size), categories, settings.licence or start.licence)
-    for name, recipe in RECIPES.items():
-        if recipe == switches:
-            return replace(card, recipe=name)
-    return replace(card, inject=switches.inject, garment_free=switches.garment_free)
 
 
 @contextmanager

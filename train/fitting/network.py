@@ -1,6 +1,7 @@
 """The UNet made ready to learn, and turned back into plain weights."""
 
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -12,24 +13,32 @@ from recatvton_core.model.layers import Residual, Transformer
 from recatvton_core.model.unet import UNet
 from recatvton_core.speed.choice import is_nvidia, require_compiler
 
+from ..data.provenance import trained_on
 from .settings import RANDOM, Settings
 
 Weights = dict[str, Tensor]
 
 _LORA_TARGETS = ["to_q", "to_k", "to_v", "to_out.0", "net.0.proj", "net.2"]
+_LEARNING = {"attention": ".attn1.", "lora": ".lora_"}  # part of the names of the weights that learn
 _DOWN, _UP, _FROZEN = ".lora_A.default.weight", ".lora_B.default.weight", ".base_layer"
 
 
-def initial_unet(settings: Settings) -> tuple[UNet, Card]:
+class Start(NamedTuple):
+    unet: UNet
+    card: Card
+    trained_on: set[str]
+
+
+def initial_unet(settings: Settings) -> Start:
     """In fp32, whatever the precision of the arithmetic."""
     if settings.init != RANDOM:
         start = open_checkpoint(settings.init, settings.base, allow_untrained=True)
-        return start.load(torch.float32), start.card
+        return Start(start.load(torch.float32), start.card, trained_on(start.sources[-1][0].metadata))
     unet = UNet(settings.architecture)
     for name, parameter in unet.named_parameters():
         if ".conv2." in name or ".proj_out." in name:  # every block starts as the identity
             nn.init.zeros_(parameter)
-    return unet, Card()
+    return Start(unet, Card(), set())
 
 
 def make_trainable(unet: UNet, settings: Settings) -> None:
@@ -38,9 +47,8 @@ def make_trainable(unet: UNet, settings: Settings) -> None:
 
         rank = settings.lora_rank
         inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=rank, target_modules=_LORA_TARGETS), unet)
-    learns = {"full": "", "attention": ".attn1.", "lora": ".lora_"}[settings.mode]
     for name, parameter in unet.named_parameters():
-        parameter.requires_grad_(learns in name)
+        parameter.requires_grad_(settings.mode == "full" or _LEARNING[settings.mode] in name)
     unet.to(memory_format=torch.channels_last).train()
 
     if settings.compile and is_nvidia(device := next(unet.parameters()).device):

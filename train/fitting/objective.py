@@ -1,8 +1,9 @@
 """The outfit-only DREAM loss (Eq. 7-10)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -19,6 +20,18 @@ class Batch(NamedTuple):
     keep: Tensor  # [batch], 0 where the garment is dropped
 
 
+Predict = Callable[[Tensor, Tensor], Tensor]  # the UNet's input and timesteps, to its noise
+Lesson = Callable[[Predict], Tensor]  # one pass of the UNet that learns, to a loss
+
+
+class Teaching(Protocol):
+    def lessons(self, unet: Predict, batch: Batch) -> list[Lesson]:
+        """Their losses are averaged. `unet` may be asked, without gradients, to make them."""
+
+    def for_validation(self) -> "Teaching":
+        """One whose loss means the same at every step."""
+
+
 @dataclass(frozen=True)
 class Objective:
     dream: float = 10.0
@@ -26,7 +39,13 @@ class Objective:
     garment_free: bool = True
     high_noise: float = 1.0
 
-    def __call__(self, predict: Callable[[Tensor, Tensor], Tensor], batch: Batch) -> Tensor:
+    def lessons(self, unet: Predict, batch: Batch) -> list[Lesson]:
+        return [partial(self, batch=batch)]
+
+    def for_validation(self) -> "Objective":
+        return replace(self, dream=0)  # DREAM's target moves with the model
+
+    def __call__(self, predict: Predict, batch: Batch) -> Tensor:
         def predicted(noisy: Tensor) -> Tensor:
             return predict(assemble(noisy, batch.condition, batch.keep, self.garment_free), batch.timestep).float()
 

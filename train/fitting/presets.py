@@ -12,8 +12,8 @@ TABLE_3: dict[str, dict[str, Any]] = {
     "+ GT injection": {"garment_free": True, "outfit_only": True, "inject": True},
 }
 
-_PAPER: dict[str, Any] = {"size": "384x512"}
-_LARGE: dict[str, Any] = {"size": "768x1024", "micro_batch": 8}
+_PAPER: dict[str, Any] = {"size": "384x512", "hold_out": 0}
+_LARGE: dict[str, Any] = {"size": "768x1024", "micro_batch": 8, "hold_out": 0}
 _SMALL_CARD: dict[str, Any] = {
     "init": "DressCode-512",
     "steps": 4000,
@@ -21,8 +21,6 @@ _SMALL_CARD: dict[str, Any] = {
     "micro_batch": 8,
     "warmup": 100,
     "gradient_checkpointing": True,
-    "save_every": 500,
-    "validate_every": 500,
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -36,6 +34,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "demo": {
         "init": RANDOM,
         "size": "96x128",
+        "hold_out": 0,
         "widths": (96, 128),
         "layers": 1,
         "heads": 4,
@@ -53,4 +52,22 @@ PRESETS: dict[str, dict[str, Any]] = {
         "half_result": True,
         "licence": "MIT",
     },
+}
+
+# What `distill` starts from, for each mode.
+_STUDENT: dict[str, Any] = {
+    "student_steps": 4,
+    "steps": 2000,
+    "batch": 8,
+    "micro_batch": 4,
+    "warmup": 20,
+    "decay": "cosine",
+    "beta2": 0.99,
+    "weight_decay": 0.0,
+    "gradient_checkpointing": True,
+}
+STUDENTS = {
+    "full": _STUDENT | {"learning_rate": 2e-5},
+    "attention": _STUDENT | {"learning_rate": 5e-5},
+    "lora": _STUDENT | {"learning_rate": 2e-4, "lora_rank": 64},
 }

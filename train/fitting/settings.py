@@ -9,7 +9,7 @@ from typing import Any
 
 from recatvton_core.checkpoints.card import with_tuples
 from recatvton_core.checkpoints.catalogue import BASE
-from recatvton_core.errors import TryOnError, require_choice
+from recatvton_core.errors import TryOnError, require_choice, require_within
 from recatvton_core.model.config import Architecture
 from recatvton_core.terms import PRECISIONS
 
@@ -26,7 +26,8 @@ def _setting(default: Any, help: str, kind: type | None = None, **rules: Any) ->
     return field(default=default, metadata={"help": help, "kind": kind or type(default), **rules})
 
 
-_COUNT, _SHARE, _AMOUNT = (1, math.inf), (0, 1), (0, sys.float_info.max)
+_COUNT, _SHARE, _AMOUNT = (1, math.inf), (0, 1), (0, math.inf)
+_BY_LENGTH = "default: a fifth of the run, up to 1000"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,9 @@ class Settings:
     lora_rank: int = _setting(32, "the LoRA's rank", within=_COUNT)
 
     steps: int = _setting(16_000, "optimiser steps", within=_COUNT, free=True)
+    epochs: float | None = _setting(
+        None, "passes over the data, in place of steps", float, within=(1e-6, 1e9), free=True
+    )
     batch: int = _setting(128, "samples per step, over all devices", within=(1, 8192))
     micro_batch: int = _setting(
         32, "most samples on one device at a time; the rest accumulate", within=_COUNT, free=True
@@ -53,12 +57,22 @@ class Settings:
     ema: float = _setting(0.0, "decay of an average of the weights, which is then the result; 0 is off", within=_SHARE)
     seed: int = _setting(0, "decides the order of the data and all noise", within=(0, 2**32 - 1))
 
+    hold_out: int | None = _setting(
+        None, "pairs to validate on, kept from training by garment; default: a tenth, up to 64", int, within=_AMOUNT
+    )
+
     dropout: float = _setting(0.1, "share of samples that lose their garment", within=_SHARE)
     dream: float = _setting(10.0, "DREAM's lambda (Eq. 8); 0 is off", within=_AMOUNT)
     outfit_only: bool | None = _setting(None, "no loss on the garment half (Eq. 10); default: as inject", bool)
     garment_free: bool | None = _setting(None, "drop as in Eq. 4, not Eq. 3; default: init's recipe", bool)
     inject: bool | None = _setting(None, "the result samples with ground-truth injection; default: init's recipe", bool)
     high_noise: float = _setting(1.0, "weight the loss by 1 / alpha_bar, up to this; 1 is the paper's", within=_COUNT)
+
+    student_steps: int | None = _setting(
+        None, "distil init into a student that takes so many steps", int, within=(1, 16)
+    )
+    teacher_steps: int = _setting(12, "for distilling: the teacher's steps of DPM++", within=(2, 100))
+    teacher_guidance: float = _setting(2.5, "for distilling: the guidance that the student learns", within=(0, 30))
 
     precision: str = _setting(
         "auto",
@@ -68,8 +82,11 @@ class Settings:
     )
     gradient_checkpointing: bool = _setting(False, "recompute activations: less memory, a slower step", free=True)
     compile: bool = _setting(False, "compile the blocks: a wait, then faster steps", free=True)
-    save_every: int = _setting(1000, "steps between saves", within=_COUNT, free=True)
-    validate_every: int = _setting(1000, "steps between validation pictures; 0 is never", within=_AMOUNT, free=True)
+    save_every: int | None = _setting(None, f"steps between saves; {_BY_LENGTH}", int, within=_COUNT, free=True)
+    validate_every: int | None = _setting(
+        None, f"steps between validations, or 0 for none; {_BY_LENGTH}", int, within=_AMOUNT, free=True
+    )
+    keep: int = _setting(3, "how many of the last saves' weights to keep, beside the best", within=_AMOUNT, free=True)
     half_result: bool = _setting(False, "write model.safetensors in fp16", free=True)
     licence: str | None = _setting(None, "recorded in the result; default: init's", str, free=True)
 
@@ -84,6 +101,13 @@ class Settings:
             _check(setting, getattr(self, setting.name))
         if self.init == RANDOM and self.mode != "full":
             raise TryOnError(f"Mode {self.mode} would leave most of a {RANDOM} network untrained. Give an init.")
+        if self.init == RANDOM and self.student_steps:
+            raise TryOnError("Distilling needs a trained teacher.")
+
+    def is_due(self, every: int | None, step: int) -> bool:
+        """For `save_every` or `validate_every`. The last step always is, unless that is 0."""
+        every = min(1000, math.ceil(self.steps / 5)) if every is None else every
+        return every > 0 and (step % every == 0 or step == self.steps)
 
     @property
     def architecture(self) -> Architecture:
@@ -99,7 +123,11 @@ class Settings:
         """What differs, among the settings that may change in the middle of a run, or among those that may not."""
         changed = (each.name for each in fields(self) if each.metadata.get("free", False) == free)
         pairs = ((name, getattr(earlier, name), getattr(self, name)) for name in changed)
-        return [f"{name} was {old!r} and is now {new!r}" for name, old, new in pairs if old != new]
+        return [
+            f"{name} was {old!r} and is now {new!r}"
+            for name, old, new in pairs
+            if old != new and (name, new) != ("hold_out", None)
+        ]
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2)
@@ -127,13 +155,9 @@ def _check(setting: Field[Any], value: Any) -> None:
     kinds = (int, float) if rules["kind"] is float else (rules["kind"],)
     items = value if rules.get("many") and isinstance(value, tuple) else (value,)
     if any(type(item) not in kinds for item in items) or bool(rules.get("many")) != isinstance(value, tuple):
-        raise TryOnError(
-            f"{setting.name} must be {'a list of ' * rules.get('many', 0)}{rules['kind'].__name__}, not {value!r}."
-        )
+        kind = f"a list of {rules['kind'].__name__}" if rules.get("many") else rules["kind"].__name__
+        raise TryOnError(f"{setting.name} must be {kind}, not {value!r}.")
     if "choices" in rules:
         require_choice(setting.name, value, rules["choices"])
-    if "within" in rules and not rules["within"][0] <= value <= rules["within"][1]:
-        low, high = rules["within"]
-        raise TryOnError(
-            f"{setting.name} must be {f'from {low} to {high}' if high < 1e300 else f'at least {low}'}, not {value}."
-        )
+    if "within" in rules:
+        require_within(setting.name, value, *rules["within"])
