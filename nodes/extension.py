@@ -8,7 +8,7 @@ from .editor.demo import ReCatDemoPictures
 from .editor.garment import ReCatGarment
 from .editor.loader import ReCatLoader
 from .editor.mask import ReCatMask
-from .editor.photos import ReCatJoinGarments, ReCatLoadPhoto
+from .editor.photos import ReCatJoinGarments, ReCatLoadGarments, ReCatLoadPhoto
 from .editor.sampler import ReCatSampler
 from .host.folders import register_folder
 from .host.messages import register_warnings
@@ -23,6 +23,7 @@ class ReCatExtension(ComfyExtension):
         register_warnings()
         return [
             ReCatLoadPhoto,
+            ReCatLoadGarments,
             ReCatJoinGarments,
             ReCatLoader,
             ReCatGarment,

@@ -5,6 +5,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from benchmarks.comfyui import HOW_TO_SUPPLY
+
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers share the cores, and so do the programs that they start
     os.environ["OMP_NUM_THREADS"] = "1"
@@ -53,3 +55,14 @@ def server(tmp_path_factory, vae_path):
     furnish(host)
     with host:
         yield host
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_unconfigure(config):
+    """After pytest's own last line, which would be green."""
+    if reporter := config.pluginmanager.get_plugin("terminalreporter"):
+        skipped = sum(HOW_TO_SUPPLY in str(report.longrepr) for report in reporter.stats.get("skipped", []))
+        if skipped:
+            reporter.write_line(
+                f"{skipped} tests did not run, because no ComfyUI was found: {HOW_TO_SUPPLY}.", yellow=True
+            )

@@ -4,10 +4,10 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ...recatvton_core.errors import TryOnError
+from ..host.uploads import PLACEHOLDER
 
 MENU = "Re-CatVTON"
 CategorySocket = io.Custom("COMBO")
-PLACEHOLDER = (64, 64)  # a loader's MASK is zeros of this size for a picture with no transparency or painted mask
 
 
 def require_painted(mask: Tensor) -> None:

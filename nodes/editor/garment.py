@@ -22,7 +22,7 @@ from .common import MENU, CategorySocket
 
 AUTO = "auto"
 _BATCH_SIZE = Size(768, 1024)  # for the cut-outs of a batch, which must have one size
-GARMENT_MASK_TIP = "Its loader's MASK, or a background remover's. Either side may be the white one."
+GARMENT_MASK_TIP = "Load Image's MASK, or a background remover's, either way round. Load Photo needs none."
 
 
 class ReCatGarment(io.ComfyNode):

@@ -1,24 +1,19 @@
 """The nodes that bring pictures in."""
 
 import os
-from pathlib import Path
 
 import folder_paths
 import torch
 from comfy_api.latest import io
-from PIL import Image, ImageOps
 from torch import Tensor
 
 from ...recatvton_core.errors import TryOnError
-from ...recatvton_core.hashing import sha256
-from ...recatvton_core.imaging.colour import flatten, profile_of, to_srgb
-from ...recatvton_core.imaging.files import SUFFIXES, open_image, read_image, save_image, turn_of
-from ...recatvton_core.imaging.masks import is_ground, shrunk, to_region
-from ...recatvton_core.imaging.pixels import to_pixels
+from ...recatvton_core.imaging.files import SUFFIXES, pictures_in
 from ..host.folders import stamp
-from .common import MENU, PLACEHOLDER
+from ..host.uploads import MISSING, PLACEHOLDER, in_uploads, loaded, uploaded
+from .common import MENU
 
-_MISSING = "There is no picture {!r}. Upload one."
+_MOST_GARMENTS, _GARMENT_SIDE = 64, 2048  # the host holds them all at once, in fp32
 
 
 class ReCatLoadPhoto(io.ComfyNode):
@@ -44,53 +39,51 @@ class ReCatLoadPhoto(io.ComfyNode):
     @classmethod
     def validate_inputs(cls, image: str) -> bool | str:
         """In place of the check against the list, which lacks subfolders such as the MaskEditor's."""
-        return _uploaded(image) is not None or _MISSING.format(image)
+        return uploaded(image) is not None or MISSING.format(image)
 
     @classmethod
     def fingerprint_inputs(cls, image: str) -> str:
-        return stamp(_uploaded(image))
+        return stamp(uploaded(image))
 
     @classmethod
     def execute(cls, image: str) -> io.NodeOutput:
-        if (path := _uploaded(image)) is None:
-            raise TryOnError(_MISSING.format(image))
-        photo, mask = read_image(path), torch.zeros(1, *PLACEHOLDER)
-        if photo.mode == "RGBA":
-            clear = ImageOps.invert(photo.getchannel("A"))
-            if _is_cut_out(photo):  # the colours under a ground are junk. Those under paint are the photo's
-                clear, photo = clear.point([0] * 255 + [255]), flatten(photo)
-            mask, photo = to_pixels([clear]), photo.convert("RGB")
-        return io.NodeOutput(to_pixels([to_srgb(photo, profile_of(photo))]), mask)
+        return io.NodeOutput(*loaded(image))
 
 
-def _is_cut_out(photo: Image.Image) -> bool:
-    return photo.mode == "RGBA" and is_ground(~to_region(shrunk(photo.getchannel("A"), 256)))
+class ReCatLoadGarments(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="ReCatLoadGarments",
+            display_name="Load Garments",
+            category=MENU,
+            description="Loads many garments of any sizes, to be tried on one after the other.",
+            inputs=[
+                io.String.Input("names", multiline=True, tooltip="An upload, or a folder of uploads, on each line.")
+            ],
+            outputs=[io.Image.Output(is_output_list=True, tooltip="Each as Load Photo gives it.")],
+        )
+
+    @classmethod
+    def fingerprint_inputs(cls, names: str = "") -> list[str]:
+        return [name + stamp(uploaded(name)) for name in _listed(names or "")]
+
+    @classmethod
+    def execute(cls, names: str) -> io.NodeOutput:
+        if not 0 < len(listed := _listed(names)) <= _MOST_GARMENTS:
+            raise TryOnError(
+                f"Choose 1 to {_MOST_GARMENTS} garments, not {len(listed)}. For more, use `recatvton batch`."
+            )
+        return io.NodeOutput([loaded(name, _GARMENT_SIDE)[0] for name in listed])
 
 
-def upright_copy(name: str, opaque: bool) -> str:
-    """The name of a picture with the same look and no EXIF rotation: this one, or a copy in the input folder.
-
-    With `opaque`, it has no transparent ground either.
-    """
-    if (path := _uploaded(name)) is None:
-        return name
-    with open_image(path) as image:
-        opaque = opaque and image.has_transparency_data and _is_cut_out(read_image(path))
-        if turn_of(image) is None and not opaque:
-            return name
-    kind = "opaque" if opaque else "upright"
-    copy = Path(folder_paths.get_input_directory(), f"{path.stem[:60]}-{kind}-{sha256(path)[:8]}.png")
-    if not copy.exists():
-        save_image(flatten(read_image(path)) if opaque else read_image(path), copy)
-    return copy.name
-
-
-def _uploaded(name: str | None) -> Path | None:
-    """A file in the host's input folder, or in the one that a suffix such as ' [temp]' names."""
-    name, folder = folder_paths.annotated_filepath(name or "")
-    root = os.path.abspath(folder or folder_paths.get_input_directory())
-    path = Path(os.path.abspath(os.path.join(root, name)))
-    return path if path.is_relative_to(root) and os.path.isfile(path) else None
+def _listed(names: str) -> list[str]:
+    """A folder stands for its pictures."""
+    listed = []
+    for name in filter(None, map(str.strip, names.splitlines())):
+        folder = in_uploads(name)
+        listed += [f"{name}/{path.name}" for path in pictures_in(folder)] if folder and folder.is_dir() else [name]
+    return listed
 
 
 class ReCatJoinGarments(io.ComfyNode):

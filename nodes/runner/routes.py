@@ -8,7 +8,7 @@ from server import PromptServer
 
 from ...recatvton_core.checkpoints.catalogue import BASE, VAE
 from ...recatvton_core.errors import TryOnError
-from ..editor.photos import upright_copy
+from ..host.uploads import upright_copy
 from .job_nodes import waiting_results
 from .weights import weights_facts
 

@@ -6,11 +6,14 @@ import pytest
 from PIL import Image
 
 from recatvton_core.demo.drawing import example
-from recatvton_core.imaging.colour import from_srgb
+from recatvton_core.imaging.colour import flatten, from_srgb
 from support import pictures
+from support.browser import exported
+from support.host import ROOT, inputs_of
 from support.pictures import display_p3, gap
 from support.templates import path_of, run_in_editor
 
+SAVED = ROOT / "tests/data/workflow-0.2.0.json"
 PERSON = "app.graph._nodes.find(node => node.title == 'Person')"
 
 
@@ -86,3 +89,28 @@ def test_a_new_node_starts_on_an_upright_copy(server, page):
     page.evaluate("app.graph.add(window.added = LiteGraph.createNode('ReCatLoadPhoto')); null")
     page.wait_for_function("() => added.imgs?.[0].src.includes('first-upright')")
     assert "first-upright" in page.evaluate("added.widgets[0].value")
+
+
+def test_many_garments_are_picked_at_once_and_a_cut_out_needs_no_second_wire(server, page, tmp_path):
+    pictures.cutout((200, 260), hidden=(255, 0, 255)).save(tmp_path / "clear.png")
+    flatten(Image.open(tmp_path / "clear.png")).save(tmp_path / "white.png")
+    example(3).garment.save(tmp_path / "third.png")
+    open_template(page, "many_garments")
+    choose(page, "Try-On Sampler", "steps", 1)
+    choose(page, "Try-On Garment", "category", "upper")
+    widgets = "app.graph._nodes.find(node => node.title == 'Garments').widgets"
+    with page.expect_file_chooser() as chooser:
+        page.evaluate(f"{widgets}[1].callback()")
+    chooser.value.set_files([tmp_path / f"{name}.png" for name in ("clear", "white", "third")])
+    page.wait_for_function(f"() => {widgets}[0].value.includes('third')")
+    outputs = run_in_editor(server, page, "many_garments").values()
+    clear, white, third = server.images(next(each for each in outputs if each["images"][0]["type"] == "output"))
+    assert gap(clear, white).max() == 0 < gap(white, third).max()
+
+
+def test_a_workflow_saved_with_0_2_0_keeps_its_settings(server, page):
+    page.evaluate("async graph => { await app.loadGraphData(graph) }", json.loads(SAVED.read_text("utf-8")))
+    graph = exported(page)
+    sampler = inputs_of(graph, "ReCatSampler")
+    assert (sampler["preset"], float(sampler["guidance"]), float(sampler["eta"])) == ("paper", 2.5, 1)
+    assert inputs_of(graph, "ReCatLoader")["compile"] is False and run_in_editor(server, page, "demo")

@@ -147,7 +147,7 @@ def test_trousers_on_weights_for_tops_warn(host):
         "auto": node("ReCatMask", person=["person", 0], category="lower", rough_mask=["mask", 0])
     }
     graph["load"]["inputs"]["checkpoint"] = "demo"
-    graph["encode"]["inputs"]["mask"] = ["auto", 0]
+    graph["encode"]["inputs"] |= {"mask": ["auto", 0], "category": "lower"}
     host.run(graph)
     assert "trained on upper garments only" in host.log()
 

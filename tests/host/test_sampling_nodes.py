@@ -201,7 +201,9 @@ def test_non_finite_latents_are_an_error(host):
 def test_cancel_leaves_the_model_unharmed(host):
     before, known = latents(host, try_on(steps=2)), len(host.log())
     job = host.submit(try_on(steps=500))
+    deadline = time.monotonic() + 120
     while "/500" not in host.log()[known:]:
+        assert time.monotonic() < deadline, host.log()[-2000:]
         time.sleep(0.01)
     host.call("/interrupt", {})
     assert host.wait(job)["status"]["messages"][-1][0] == "execution_interrupted"

@@ -56,32 +56,29 @@ def prepare(
     data = read_data_set(selection, faults)
     framing, finder = framing or data.framing, Finder(parser, device)
 
-    def stop_at_faults() -> None:
-        if faults.found and not vetting.skip_bad_rows:
-            write_problems(out, faults, Faults())
-            faults.stop_if_any(selection.data, f"All are in {out / PROBLEMS}. --skip-bad-rows leaves them out.")
-
     with sole_user(out), Cache.open(out, create=True) as store:
         known = store.begin({"size": str(size), "framing": framing})
         pairs = readable(data.pairs, faults)
         pairs = completed(pairs, out / "masks", selection.cut_out and framing == "auto", finder, faults)
-        stop_at_faults()
         keys = {pair: pair.fingerprint() for pair in pairs}
         new = list({key: pair for pair, key in keys.items() if key not in known}.values())
         checker = _checker(finder) if new and vetting.checks and data.kind != DRAWN else None
         examples = _vetted(framed_pairs(new, size, framing, faults), checker, faults)
+        examples = iter(tqdm(examples, "encoding", len(new), unit="pair", disable=not new))
         # After a fault the rest are only checked, so that one run names them all.
         wanted = (
-            (keys[pair], *rest)
-            for pair, *rest in tqdm(examples, "encoding", len(new), unit="pair", disable=not new)
-            if vetting.skip_bad_rows or not faults.found
+            (keys[pair], framed, flags) for pair, framed, flags in examples if vetting.skip_bad_rows or not faults.found
         )
-        encoded = _encode(wanted, store, cache(load_vae), size)  # type: ignore[arg-type]
-        stop_at_faults()
+        encoded = _encode(wanted, store, cache(load_vae), size)
+        if faults.found and not vetting.skip_bad_rows:
+            write_problems(out, faults, Faults())
+            faults.stop_if_any(selection.data, f"All are in {out / PROBLEMS}. --skip-bad-rows leaves them out.")
 
-        flags = store.flags()
+        stored_flags = store.flags()
         pairs = [pair for pair in pairs if keys[pair] in known or keys[pair] in encoded]
-        flagged = {pair: " ".join(found) for pair in pairs if vetting.checks and (found := flags.get(keys[pair]))}
+        flagged = {
+            pair: " ".join(found) for pair in pairs if vetting.checks and (found := stored_flags.get(keys[pair]))
+        }
         _report(out, faults, flagged, vetting)
         write_contact_sheet(out, pairs, flagged, size, framing)
         if not vetting.skip_flagged and len(pairs) >= _ENOUGH_TO_TELL and len(flagged) > len(pairs) / 2:
