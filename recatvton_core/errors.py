@@ -20,6 +20,11 @@ class MissingWeights(TryOnError):
         self.releases = releases
 
 
+def announce_wait(message: str) -> None:
+    """Say why nothing seems to happen. The editor shows this too."""
+    log.info("%s", message, extra={"is_wait": True})
+
+
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:
     """Refuse a value that is not one of `choices`."""
     if value not in choices:

@@ -24,7 +24,9 @@ app.registerExtension({
       for (const toast of shown.values()) toasts.remove(toast);
       shown.clear();
     });
-    api.addEventListener("recatvton.warning", ({ detail }) => show("warn", detail.node, detail.text, WARNING_MILLISECONDS));
+    api.addEventListener("recatvton.message", ({ detail }) => {
+      show(detail.severity, detail.node, detail.text, WARNING_MILLISECONDS);
+    });
     api.addEventListener("execution_error", ({ detail }) => {
       if (!detail.exception_type.includes("recatvton_core.")) return;
       show("error", detail.node_id, detail.exception_message, ERROR_MILLISECONDS);

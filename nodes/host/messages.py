@@ -1,4 +1,4 @@
-"""Send the core's warnings to the editor, where `web/messages.js` shows them, and keep its doubts for the runner."""
+"""Send warnings and waits to the editor, where `web/messages.js` shows them, and keep its doubts for the runner."""
 
 import logging
 from collections import OrderedDict
@@ -20,8 +20,10 @@ class _Listener(logging.Handler):
         server = PromptServer.instance
         if (node := running_node()) is None:
             return
-        if server.client_id is not None:
-            server.send_sync("recatvton.warning", {"node": node, "text": record.getMessage()}, server.client_id)
+        is_wait = getattr(record, "is_wait", False)
+        if server.client_id is not None and (is_wait or record.levelno >= logging.WARNING):
+            message = {"node": node, "text": record.getMessage(), "severity": "info" if is_wait else "warn"}
+            server.send_sync("recatvton.message", message, server.client_id)
         if getattr(record, "is_doubt", False) and (key := _identities(running_graph()).get(node)):
             _doubts[key] = _doubts.pop(key, {}) | {record.getMessage(): None}
             if len(_doubts) > _REMEMBERED:
@@ -29,7 +31,7 @@ class _Listener(logging.Handler):
 
 
 def register_warnings() -> None:
-    log.addHandler(_Listener(logging.WARNING))
+    log.addHandler(_Listener())
 
 
 def doubts_of_running_job() -> list[str]:

@@ -32,7 +32,7 @@ def find_people(parts: NDArray[np.uint8], rough: bool = False) -> list[Region]:
             anchors.append((int(body), float(span.mean())))
 
     xs = np.array([x for _, x in anchors])
-    owner = np.full(parts.shape, -1)
+    owner = np.full(parts.shape, len(anchors))  # no anchor has that index
     for body, box in enumerate(ndimage.find_objects(bodies), start=1):
         inside = (bodies[box] == body) & anyone[box]
         own = np.array([index for index, (where, _) in enumerate(anchors) if where == body], dtype=int)

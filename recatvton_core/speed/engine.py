@@ -66,7 +66,7 @@ class Engine:
         setup = self.setup
         assert setup, "prepare() comes first"
         canvas = canvas.to(setup.dtype)
-        with torch.cuda.device(canvas.device if canvas.is_cuda else -1):
+        with torch.cuda.device_of(canvas):
             if kind is not recalling_pass:  # that is proved along with the recording, which always comes first
                 self._choose_kernels(setup, kind, canvas, timestep)
             if kind not in self.steps:

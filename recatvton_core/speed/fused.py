@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from triton import cdiv, next_power_of_2
 
-from ..errors import log
+from ..errors import announce_wait
 from . import triton_ops as ops
 from .cuda import CudaKernels, unbiased
 
@@ -18,7 +18,7 @@ _ROWS, _COLUMNS, _BLOCK = 32, 64, 2048
 
 @cache
 def _announce() -> None:
-    log.info("Using Triton's kernels. The first picture at each size waits while they compile. They are kept on disk.")
+    announce_wait("The first picture at each size waits while Triton's kernels compile. They are kept on disk.")
 
 
 class FusedKernels(CudaKernels):

@@ -18,7 +18,7 @@ from torch.overrides import TorchFunctionMode
 
 from ..atomic import write_text
 from ..checkpoints.store import default_folder
-from ..errors import TryOnError, log
+from ..errors import TryOnError, announce_wait, log
 from ..hashing import digest
 from ..method.canvas import Condition, split
 from ..method.denoiser import Denoiser, Solve
@@ -46,7 +46,7 @@ def remembered_errors(unet: UNet, sampling: Sampling, solve: Solve, pause: Calla
     path = default_folder() / "reuse-checks" / f"{digest(samples.tolist(), sampling)[:32]}.json"
     with suppress(OSError, ValueError, TypeError):
         return Errors(**json.loads(path.read_bytes()))
-    log.info("Checking, once, whether these weights may reuse the garment half between steps.")
+    announce_wait("Checking, once, whether these weights may reuse the garment half. On a CPU that takes minutes.")
     errors = measure_errors(unet, sampling, solve, pause)
     log.info("Reuse changes a picture by %.2f%%, and bf16 by %.2f%%.", 100 * errors.reuse, 100 * errors.bf16)
     with suppress(OSError, TryOnError):  # a read-only home only means checking again

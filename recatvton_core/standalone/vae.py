@@ -84,7 +84,7 @@ class Vae:
     @torch.no_grad()
     def _batched(self, function: Callable[[Tensor], Tensor], inputs: Tensor, pixels: int) -> Tensor:
         size = max(1, _BATCH_PIXELS.get(self.device.type, 1 << 15) // pixels)
-        with torch.cuda.device(self.device.index if self.device.type == "cuda" else -1):
+        with torch.cuda.device_of(self.model.quant_conv.weight):
             return torch.cat(in_batches(len(inputs), size, lambda rows: function(inputs[rows].to(self.device)).float()))
 
 

@@ -5,6 +5,7 @@ import shutil
 
 from PIL import Image
 
+from recatvton_core import TryOn
 from recatvton_core.batch import makers
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.checkpoints.saving import save_checkpoint
@@ -186,3 +187,14 @@ def test_the_node_picks_the_take_that_wears_the_garment(server):
     }
     (best,) = server.images(server.run(graph)["show"])
     assert pictures.gap(best, draw(UNSEEN).person).max() == 0
+
+
+def test_a_lora_by_flag_is_applied_as_by_tryon_and_is_a_change(server, tmp_path):
+    rows, lora = stock(tmp_path, 1, 1), server.folder / "models/loras/lora.safetensors"
+    made = []
+    for flags in ([], ["--lora", "lora.safetensors:900"]):
+        assert batch(tmp_path, [rows[0] | {"seed": 1}], server, "--no-checks", *flags) == 0
+        made.append(Image.open(tmp_path / "out/p0__g0.png").copy())
+    files = (tmp_path / rows[0][role] for role in ("person", "garment", "mask"))
+    expected = TryOn("demo", lora=f"{lora}:900", precision="fp32")(*files, seed=1, steps=2)
+    assert pictures.gap(made[1], expected).max() <= 3 < pictures.gap(*made).max()
