@@ -12,7 +12,7 @@ from .cloth import Cloth, Values, cloth_in
 from .verdict import BLANK, NO_GARMENT, NOISY, NOT_WORN, OTHER_COLOUR, OTHER_PATTERN, UNCHANGED, WORST, Verdict
 
 # Set so that about one true pair in 25 is flagged.
-_MOST_COLOUR, _USUAL_PATTERN, _PATTERN_WEIGHT = 32.0, 0.45, 5.5
+_MOST_COLOUR, _USUAL_PATTERN, _PATTERN_WEIGHT = 35.0, 0.45, 5.5
 _PATTERN_SWAY = (0.4, 4.0)  # how far the pattern may excuse a colour, or condemn one
 _SHADE = 2.0  # how much darker cloth is when worn, in CIE lightness
 _BLANK_SHARE, _NOISY_SHARE = 0.3, 0.1
@@ -73,16 +73,17 @@ def _spoiled(worn: Cloth, wanted: Cloth, changed: Region, old: Values | None) ->
     """Noise that the garment does not have, or a flat patch that is neither the garment, skin nor the old photo."""
     if not changed.any():
         return []
-    grain, own_grain = _grain(worn.lab), _grain(wanted.lab)[wanted.region]
-    noisy = grain > max(8.0, 2 * float(np.quantile(own_grain, 0.95)))
+    own_grain = _grain(wanted.lab[..., 1:])[wanted.region]  # in hue alone, in which few real patterns are fine
+    noisy = _grain(worn.lab[..., 1:]) > max(6.0, 2 * float(np.quantile(own_grain, 0.95)))
     palette = wanted.lab[wanted.region][:: max(1, len(own_grain) // 32)]
-    flat = changed & (grain < 0.15)
+    flat = changed & (_grain(worn.lab) < 0.15)
     if old is not None:
         flat &= np.linalg.norm(worn.lab - old, axis=2) > 6
     bare = Image.fromarray(worn.glance.survey.chance_of(*_BARE)).resize(worn.glance.seen.size)
     colours = worn.lab[flat & (np.asarray(bare) < 0.5)]
     foreign = np.linalg.norm(colours[:, None] - palette, axis=2).min(axis=1) > 12
-    is_grey = np.hypot(colours[:, 1], colours[:, 2]) < 5
+    # Black and white cloth is often flat too, and is flagged for its colour.
+    is_grey = (np.hypot(colours[:, 1], colours[:, 2]) < 5) & (np.abs(colours[:, 0] - 55) < 35)
     found = {
         NOISY: noisy[changed].mean() > _NOISY_SHARE,
         BLANK: (foreign & is_grey).sum() > _BLANK_SHARE * changed.sum(),

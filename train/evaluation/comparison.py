@@ -74,7 +74,7 @@ def _verdict(name: str, first: str, differences: Mapping[str, Estimate]) -> str:
     better = [metric for metric, change in clear.items() if (change > 0) == (metric in HIGHER_IS_BETTER)]
     worse = [metric for metric in clear if metric not in better]
     if better and worse:
-        return f"{name} is mixed against {first}: better in {', '.join(better)}, but worse in {', '.join(worse)}."
+        return f"{name} is no clear gain on {first}: better in {', '.join(better)}, but worse in {', '.join(worse)}."
     if better or worse:
         word, other = ("better", "worse") if better else ("worse", "better")
         return f"{name} is {word} than {first} in {', '.join(better or worse)}, and {other} in nothing."
