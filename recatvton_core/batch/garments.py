@@ -15,7 +15,7 @@ from PIL import Image
 from ..errors import log
 from ..garments.finding import Finding
 from ..imaging.files import describe, png_bytes, read_image
-from ..imaging.garment import frame_garment
+from ..imaging.garment import frame_garment, is_product_photo
 from ..parsing.overview import reduced
 from ..terms import Size
 from .jobs import run_node
@@ -47,16 +47,34 @@ class Garments:
     def find(self, server: Server, questions: Sequence[Question], pool: Executor) -> list[Finding]:
         """The findings come without their outlines, which `framed` applies."""
         new = [each for each in dict.fromkeys(questions) if each not in self._answers]
-        uploads = {each: pool.submit(_for_upload, each.path) for each in new if self.cut_out or each.needs_category}
+        uploads = {each: pool.submit(self._first_upload, each) for each in new if self.cut_out or each.needs_category}
         for question in new:
             with self._asking[question]:
                 if question in self._answers:
                     continue
                 if question in uploads:
-                    self._answers[question] = self._ask(server, question, uploads[question].result())
+                    self._answers[question] = self._answer(server, question, *uploads[question].result())
                 else:
                     self._answers[question] = Finding(describe(question.path, "garment"), question.category), None
         return [self._answers[question][0] for question in questions]
+
+    def _first_upload(self, question: Question) -> tuple[bytes, bool]:
+        """And whether it is framed. A product photo that needs no category is sent as the model will get it.
+
+        The server then looks at it once, both to tell whether someone wears it and to check the result.
+        """
+        photo = read_image(question.path, "garment")
+        if question.needs_category or not is_product_photo(photo):
+            return png_bytes(reduced(photo)), False
+        return png_bytes(frame_garment(photo, self.size, self.framing)), True
+
+    def _answer(self, server: Server, question: Question, png: bytes, is_framed: bool) -> tuple[Finding, bytes | None]:
+        finding, outline = self._ask(server, question, png)
+        if is_framed and (outline or finding.worn or finding.doubt):  # an outline is needed on the photo itself
+            finding, outline = self._ask(server, question, png_bytes(reduced(read_image(question.path, "garment"))))
+        if finding.doubt:
+            log.warning("%s %s", finding.name, finding.doubt)
+        return finding, outline
 
     def _ask(self, server: Server, question: Question, png: bytes) -> tuple[Finding, bytes | None]:
         job = self.workflow.copy()
@@ -69,8 +87,6 @@ class Garments:
         )
         outlines, (facts,) = run_node(server, job, "batch garment")
         finding = Finding(describe(question.path, "garment"), needs_cutting=bool(outlines), **facts)
-        if finding.doubt:
-            log.warning("%s %s", finding.name, finding.doubt)
         return finding, png_bytes(outlines[0]) if outlines else None
 
     def _framed(self, question: Question) -> bytes:
@@ -78,7 +94,3 @@ class Garments:
         if outline:
             finding = replace(finding, outline=Image.open(io.BytesIO(outline)))
         return png_bytes(frame_garment(finding.shown(read_image(question.path, "garment")), self.size, self.framing))
-
-
-def _for_upload(path: Path) -> bytes:
-    return png_bytes(reduced(read_image(path, "garment")))

@@ -42,7 +42,7 @@ class Cloth:
 
     def patches(self) -> torch.Tensor:
         """Its tokens [count, channels], of unit length."""
-        tokens = self.glance.tokens[_SHALLOW:].float().cpu()
+        tokens = self.glance.tokens[_SHALLOW:].float()
         shares = F.adaptive_avg_pool2d(torch.from_numpy(self.chances)[None], tuple(tokens.shape[1:]))[0]  # type: ignore[arg-type]
         return F.normalize(tokens[:, shares >= min(_SURE, 0.9 * float(shares.max()))].T, dim=1)
 

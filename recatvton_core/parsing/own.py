@@ -2,9 +2,11 @@
 
 import hashlib
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -31,6 +33,9 @@ _SMALL = 0.5  # a subject that needs less than this share of the photo gets a se
 _CONTEXT = 0.1  # around the subject in that look, as a share of its longer side
 _NEARBY = 3  # pixels of the head's answer
 _REMEMBERED = 8  # surveys, of 0.6 MB each
+_REMEMBERED_GLANCES = 64  # of about 1 MB: enough for the garments and results of several jobs
+
+Seen = TypeVar("Seen")
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,7 @@ class OwnParser(nn.Module):
         """`device` is where it will run, which decides its precision. The caller moves it there."""
         super().__init__()
         self.remembered: dict[object, Survey] = {}
+        self._glances: dict[object, Glance] = {}
         self.head = Head().eval().requires_grad_(False)
         if TensorFile.open(head).shapes != {name: value.shape for name, value in self.head.state_dict().items()}:
             raise TryOnError(f"{head} is neither a head from `recatvton-train parser` nor a SegFormer with its config.")
@@ -99,16 +105,14 @@ class OwnParser(nn.Module):
     def survey(self, photo: Image.Image) -> Survey:
         """The last few are remembered: one person is often masked for several garments."""
         picture = overview_of(photo)
-        key = (picture.size, hashlib.sha256(picture.tobytes()).digest())
-        self.remembered[key] = self.remembered.pop(key) if key in self.remembered else self._survey(picture)
-        if len(self.remembered) > _REMEMBERED:
-            del self.remembered[next(iter(self.remembered))]
-        return self.remembered[key]
+        return _recalled(self.remembered, _identity(picture), partial(self._survey, picture), _REMEMBERED)
 
     def glance(self, photo: Image.Image, around: Box | None = None) -> Glance:
         """At a quarter of a survey's cost. `around` is a box of the photo's overview."""
         picture = overview_of(photo)
-        return self._look(picture, _with_context(around).within(picture.size) if around else None, _GLANCE_TOKENS)
+        box = _with_context(around).within(picture.size) if around else None
+        look = partial(self._look, picture, box, _GLANCE_TOKENS)
+        return _recalled(self._glances, (_identity(picture), box), look, _REMEMBERED_GLANCES)
 
     def _survey(self, picture: Image.Image) -> Survey:
         whole = self._look(picture, None, _TOKENS).survey
@@ -132,7 +136,19 @@ class OwnParser(nn.Module):
         features = self.backbone(normalised([seen]).to(self.backbone.model.device))
         parts, scenes = (logits[0].float().softmax(dim=0).cpu() for logits in self.head(features))
         survey = Survey(picture.size, box, parts.numpy(), dict(zip(SCENES, scenes.tolist(), strict=True)))
-        return Glance(survey, seen, features.tokens[0])
+        return Glance(survey, seen, features.tokens[0].cpu())
+
+
+def _identity(picture: Image.Image) -> object:
+    return picture.size, hashlib.sha256(picture.tobytes()).digest()
+
+
+def _recalled(memory: dict[object, Seen], key: object, look: Callable[[], Seen], most: int) -> Seen:
+    """From memory if it is there. What was used longest ago is forgotten."""
+    memory[key] = memory.pop(key) if key in memory else look()
+    if len(memory) > most:
+        del memory[next(iter(memory))]
+    return memory[key]
 
 
 def _with_context(box: Box) -> Box:
