@@ -37,7 +37,8 @@ def demo(options: argparse.Namespace) -> None:
         if sha256(path) not in ours:
             raise TryOnError(f"{path} is not as an earlier demo left it, and would be lost. Choose another --out.")
     drawing = example(options.seed)
-    result = TryOn(DEMO, device=options.device, precision=options.precision)(*drawing, seed=options.seed, cut_out=False)
+    model = TryOn(DEMO, device=options.device, precision=options.precision)
+    result = model(*drawing, seed=options.seed, cut_out=False, reuse="off")  # its check would take longer than this
     pictures = [*drawing, result]
     for picture, path in zip([*pictures, contact_sheet([pictures], list(paths)[:-1])], paths.values(), strict=True):
         save_image(picture, path)

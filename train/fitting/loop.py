@@ -46,7 +46,9 @@ def fit(
             stack.enter_context(sole_user(out))
 
         saved = run_folder.read_state(out)
-        settings = settled(settings, contents, saved, validation is not None)
+        settings = settled(
+            settings, contents, saved, needs_hold_out=validation is None and settings.validate_every != 0
+        )
         training, held_out = divided(contents, settings.hold_out or 0)
         batches = Batches(
             cache, training, settings, accelerator.device, accelerator.process_index, accelerator.num_processes

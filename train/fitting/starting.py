@@ -28,12 +28,12 @@ from .run_folder import Origin, Saved
 from .settings import RANDOM, Settings
 
 
-def settled(settings: Settings, contents: Contents, saved: Saved | None, has_validation: bool) -> Settings:
+def settled(settings: Settings, contents: Contents, saved: Saved | None, needs_hold_out: bool) -> Settings:
     """With numbers for what was left to the data."""
     if saved:
         saved.require_same_run(settings, contents)
     if settings.hold_out is None:
-        hold_out = saved.settings.hold_out if saved else 0 if has_validation else usual_hold_out(contents)
+        hold_out = saved.settings.hold_out if saved else usual_hold_out(contents) if needs_hold_out else 0
         settings = replace(settings, hold_out=hold_out)
     if settings.epochs:
         pairs = len(divided(contents, settings.hold_out or 0)[0].keys)
