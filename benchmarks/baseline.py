@@ -90,13 +90,20 @@ def denoise(
 
 @torch.no_grad()
 def try_on(
-    unet: Any, vae: Any, person: Tensor, mask: Tensor, garment: Tensor, steps: int, on_step: Callable[[], object]
+    unet: Any,
+    vae: Any,
+    person: Tensor,
+    mask: Tensor,
+    garment: Tensor,
+    steps: int,
+    on_step: Callable[[], object] = lambda: None,
+    seed: int = 0,
 ) -> Tensor:
     """Pictures [batch, height, width, 3] in 0..1 and a mask [batch, height, width], to pictures."""
     person, garment = (2 * pixels.to(vae.device).permute(0, 3, 1, 2).contiguous() - 1 for pixels in (person, garment))
     mask = (mask.to(vae.device)[:, None] >= 0.5).to(vae.dtype)
     hidden, cloth = encode(vae, person * (1 - mask)), encode(vae, garment)
     latents = denoise(
-        unet, hidden, nn.functional.interpolate(mask, size=hidden.shape[2:]), cloth, steps, 0, on_step=on_step
+        unet, hidden, nn.functional.interpolate(mask, size=hidden.shape[2:]), cloth, steps, seed, on_step=on_step
     )
     return vae.decode(latents / SCALE).sample.float().permute(0, 2, 3, 1) / 2 + 0.5

@@ -192,9 +192,9 @@ def test_the_node_picks_the_take_that_wears_the_garment(server):
 def test_a_lora_by_flag_is_applied_as_by_tryon_and_is_a_change(server, tmp_path):
     rows, lora = stock(tmp_path, 1, 1), server.folder / "models/loras/lora.safetensors"
     made = []
-    for flags in ([], ["--lora", "lora.safetensors:900"]):
+    for flags in ([], ["--lora", "lora.safetensors:90"]):
         assert batch(tmp_path, [rows[0] | {"seed": 1}], server, "--no-checks", *flags) == 0
         made.append(Image.open(tmp_path / "out/p0__g0.png").copy())
     files = (tmp_path / rows[0][role] for role in ("person", "garment", "mask"))
-    expected = TryOn("demo", lora=f"{lora}:900", precision="fp32")(*files, seed=1, steps=2)
+    expected = TryOn("demo", lora=f"{lora}:90", precision="fp32")(*files, seed=1, steps=2)
     assert pictures.gap(made[1], expected).max() <= 3 < pictures.gap(*made).max()

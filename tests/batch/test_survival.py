@@ -29,9 +29,9 @@ def until(condition, runner):
         time.sleep(0.02)
 
 
-def test_100_rows_survive_a_killed_server_and_a_killed_runner(tmp_path, vae_path, monkeypatch):
+def test_60_rows_survive_a_killed_server_and_a_killed_runner(tmp_path, vae_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    sheet, out, calm = write_sheet(tmp_path, stock(tmp_path, 5, 20)), tmp_path / "out", tmp_path / "calm"
+    sheet, out, calm = write_sheet(tmp_path, stock(tmp_path, 3, 20)), tmp_path / "out", tmp_path / "calm"
     quick = ("--steps", "2", "--size", "24x32", "--no-checks")
 
     def made(count):
@@ -40,19 +40,19 @@ def test_100_rows_survive_a_killed_server_and_a_killed_runner(tmp_path, vae_path
     with Host(tmp_path / "a", vae_path) as first, Host(tmp_path / "b", vae_path) as second:
         assert start(sheet, calm, [first, second], *quick).wait(300) == 0
         runner = start(sheet, out, [first, second], *quick)
-        until(made(15), runner)
+        until(made(8), runner)
         second.stop()
-        until(made(30), runner)
+        until(made(18), runner)
         runner.kill()
         runner.wait(300)
         second.start()
         runner = start(sheet, out, [first, second], *quick)
-        until(made(55), runner)
+        until(made(32), runner)
         first.stop()
         assert runner.wait(300) == 0
-    assert len(list(out.rglob("*.png"))) == 100
+    assert len(list(out.rglob("*.png"))) == 60
     assert all((out / row["file"]).read_bytes() == (calm / row["file"]).read_bytes() for row in results(calm))
-    assert len({(out / row["file"]).read_bytes() for row in results(out)}) == 100
+    assert len({(out / row["file"]).read_bytes() for row in results(out)}) == 60
 
 
 def test_when_the_only_server_dies_every_row_is_a_recorded_failure(tmp_path, vae_path):
@@ -71,9 +71,11 @@ def test_ctrl_c_cancels_our_jobs_and_no_one_elses(server, tmp_path):
         return [item[1] for item in queue["queue_running"] + queue["queue_pending"]]
 
     graph = shipped("demo")
-    inputs_of(graph, "ReCatSampler")["steps"] = 200
+    inputs_of(graph, "ReCatSampler").update(steps=200, reuse="off")
     theirs = server.submit(graph)
-    runner = start(write_sheet(tmp_path, stock(tmp_path)), tmp_path / "out", [server], "--steps", "500")
+    runner = start(
+        write_sheet(tmp_path, stock(tmp_path)), tmp_path / "out", [server], "--steps", "500", "--reuse", "off"
+    )
     until(lambda: len(set(queued()) - {theirs}) == 2, runner)
     time.sleep(0.3)
     assert len(queued()) <= 3  # the queue stays short

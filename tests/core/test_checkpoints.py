@@ -133,7 +133,7 @@ def test_a_newer_format_is_refused(tmp_path):
     save_file(
         load_file(SMALL / DIFFUSERS_WEIGHTS), tmp_path / "new.safetensors", {"recatvton": '{"format_version": 9}'}
     )
-    with pytest.raises(TryOnError, match="format version is 9"):
+    with pytest.raises(TryOnError, match="format version 9"):
         open_checkpoint(tmp_path / "new.safetensors")
 
 

@@ -63,7 +63,8 @@ def test_unsuitable_weights_warn(caplog):
 
 def command(folder, *extra):
     person, garment, mask = map(str, pictures.save_trio(folder, (301, 203)))
-    return ["tryon", "--person", person, "--garment", garment, "--mask", mask, "--checkpoint", str(SMALL), *extra]
+    given = [] if "--garment" in extra else ["--garment", garment]
+    return ["tryon", "--person", person, *given, "--mask", mask, "--checkpoint", str(SMALL), *extra]
 
 
 def test_the_command_gives_what_the_api_does(small, tmp_path, capsys):

@@ -5,11 +5,12 @@ import torch
 from PIL import Image, ImageOps
 from safetensors.torch import load_file, save_file
 
+from benchmarks.comfyui import PACK
 from recatvton_core.cli.main import main
 from support import pictures
 from support.figures import save_parser
 from support.graphs import latents, try_on, with_pictures
-from support.host import PACK, HostError, node
+from support.host import HostError, node
 from support.models import error, narrow_unet, save_catvton, single_file_weights
 from support.pictures import gap
 

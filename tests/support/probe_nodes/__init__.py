@@ -99,7 +99,7 @@ def ProbeState(model, after):
         "partly_loaded": model.model.model_lowvram,
         "managed": any(each.model.model is model.model for each in comfy.model_management.current_loaded_models),
         "dtype": str(model.model.get_dtype()),
-        "kernels": type(engine.kernels).__name__,
+        "kernels": type(engine.kernels).__name__ if engine.kernels else "Kernels",
         "graphs": sum(bool(each) for step in engine.steps.values() for each in getattr(step, "captured", {}).values()),
         "passes": [kind.__name__ for kind in engine.steps],
         "diffusers": "diffusers" in sys.modules,
