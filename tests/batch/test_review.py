@@ -3,7 +3,9 @@
 import json
 import shutil
 
+import torch
 from PIL import Image
+from safetensors.torch import save_file
 
 from recatvton_core import TryOn
 from recatvton_core.batch import makers
@@ -190,11 +192,13 @@ def test_the_node_picks_the_take_that_wears_the_garment(server):
 
 
 def test_a_lora_by_flag_is_applied_as_by_tryon_and_is_a_change(server, tmp_path):
-    rows, lora = stock(tmp_path, 1, 1), server.folder / "models/loras/lora.safetensors"
+    rows, lora = stock(tmp_path, 1, 1), server.folder / "models/loras/strong.safetensors"
+    down, up = torch.full((1, 96, 3, 3), 0.01), torch.ones(4, 1, 1, 1)
+    save_file({"lora_unet_conv_out.lora_down.weight": down, "lora_unet_conv_out.lora_up.weight": up}, lora)
     made = []
-    for flags in ([], ["--lora", "lora.safetensors:90"]):
+    for flags in ([], ["--lora", "strong.safetensors:0.1"]):
         assert batch(tmp_path, [rows[0] | {"seed": 1}], server, "--no-checks", *flags) == 0
         made.append(Image.open(tmp_path / "out/p0__g0.png").copy())
     files = (tmp_path / rows[0][role] for role in ("person", "garment", "mask"))
-    expected = TryOn("demo", lora=f"{lora}:90", precision="fp32")(*files, seed=1, steps=2)
+    expected = TryOn("demo", lora=f"{lora}:0.1", precision="fp32")(*files, seed=1, steps=2)
     assert pictures.gap(made[1], expected).max() <= 3 < pictures.gap(*made).max()
