@@ -28,7 +28,8 @@ def decoded(path: Path) -> tuple[str, str]:
     """The text, and its encoding."""
     if path.suffix.lower() in (".xls", ".xlsx"):
         raise TryOnError(f"{path} is an old, locked or damaged workbook. Save it again as .xlsx or CSV.")
-    text = charset_normalizer.from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    readings = charset_normalizer.from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    text = next((each for each in readings if each.encoding == "utf_8"), readings.best())  # never valid by chance
     if text is None:
         raise TryOnError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8'.")
     if text.encoding == "cp1252" and not str(text).isascii():

@@ -53,6 +53,12 @@ def test_a_shops_own_columns_may_hold_anything(tmp_path):
     assert read(tmp_path / "sheet.csv", content) == [("a", "b", None, None, None)]
 
 
+@pytest.mark.parametrize("name", ["辨", "辨识度", "é", "裙子 2"])
+def test_a_little_utf_8_among_much_ascii_is_still_utf_8(tmp_path, name):
+    content = f"person,garment,category,name,seed,Colour\na.png,pale-top-on-grey.jpg,upper,{name},5,red\n"
+    assert read(tmp_path / "sheet.csv", content)[0][3] == name
+
+
 def test_xlsx(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes come first"])
