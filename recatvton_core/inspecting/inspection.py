@@ -11,7 +11,7 @@ from ..parsing.parts import CLOTHES, Part
 from .cloth import Cloth, Values, cloth_in
 from .verdict import BLANK, NO_GARMENT, NOISY, NOT_WORN, OTHER_COLOUR, OTHER_PATTERN, UNCHANGED, WORST, Verdict
 
-# Set so that about one true pair in 25 is flagged.
+# Set so that under 5% of true pairs are flagged.
 _MOST_COLOUR, _USUAL_PATTERN, _PATTERN_WEIGHT = 35.0, 0.45, 5.5
 _PATTERN_SWAY = (0.4, 4.0)  # how far the pattern may excuse a colour, or condemn one
 _SHADE = 2.0  # how much darker cloth is when worn, in CIE lightness
