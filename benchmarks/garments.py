@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from recatvton_core import Finder
 from recatvton_core.imaging.files import pictures_in, read_image
-from recatvton_core.imaging.masks import border, to_region
+from recatvton_core.imaging.regions import border, to_region
 from recatvton_core.terms import CATEGORIES
 from recatvton_train.parser.home import read_home_photos
 

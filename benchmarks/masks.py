@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 
 from recatvton_core import Finder, TryOnError
 from recatvton_core.imaging.files import pictures_in, read_image
-from recatvton_core.imaging.masks import Region, to_region
+from recatvton_core.imaging.regions import Region, to_region
 from recatvton_core.masking.fit import Fit
 from recatvton_core.masking.making import mask_from_parts
 from recatvton_core.parsing.parts import CLOTHES, Part

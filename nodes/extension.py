@@ -3,11 +3,12 @@
 from comfy_api.latest import ComfyExtension, io
 
 from .editor.best import ReCatPickBest
-from .editor.canvas import GarmentConcatEncode, LatentSplit, ReCatPasteBack
+from .editor.canvas import GarmentConcatEncode, LatentSplit
 from .editor.demo import ReCatDemoPictures
 from .editor.garment import ReCatGarment
 from .editor.loader import ReCatLoader
 from .editor.mask import ReCatMask
+from .editor.paste import ReCatPasteBack
 from .editor.photos import ReCatJoinGarments, ReCatLoadGarments, ReCatLoadPhoto
 from .editor.sampler import ReCatSampler
 from .host.folders import register_folder

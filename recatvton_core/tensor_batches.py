@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeVar
+from itertools import repeat
+from typing import Any, TypeVar
 
 import torch
 
@@ -16,13 +17,14 @@ class OutOfMemory(TryOnError):
     """Even for a single image."""
 
 
-def common_length(**lengths: int) -> int:
-    """The batch size that these inputs make: each must hold one image, or as many as the others."""
-    count = max(lengths.values())
-    if count == 0 or any(length not in (1, count) for length in lengths.values()):
-        found = ", ".join(f"{name}: {length}" for name, length in lengths.items())
+def paired_up(**inputs: Any) -> list[tuple[Any, ...]]:
+    """The rows that these lists or tensors make. Each holds one item, which all rows share, or one for each row."""
+    count = max(map(len, inputs.values()))
+    if count == 0 or any(len(items) not in (1, count) for items in inputs.values()):
+        found = ", ".join(f"{name}: {len(items)}" for name, items in inputs.items())
         raise TryOnError(f"The batch sizes do not pair up ({found}). Give each input one image, or the same number.")
-    return count
+    columns = (repeat(items[0], count) if len(items) == 1 else items for items in inputs.values())
+    return list(zip(*columns, strict=True))
 
 
 def is_out_of_memory(error: Exception) -> bool:

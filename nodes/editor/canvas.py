@@ -1,39 +1,25 @@
 """The nodes that build the canvas and take it apart again."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from comfy_api.latest import io
 from torch import Tensor
 
-from ...recatvton_core.encoding import encode_pairs
-from ...recatvton_core.errors import TryOnError, naming_row
-from ...recatvton_core.garments.search import find_garment, refuse_if_swapped
-from ...recatvton_core.imaging.framing import Framed, frame_person
-from ...recatvton_core.imaging.garment import frame_garment
-from ...recatvton_core.imaging.pairs import FramedPair
-from ...recatvton_core.imaging.paste import change_outside_mask, make_patch
+from ...recatvton_core.imaging.pairs import Framer
 from ...recatvton_core.imaging.pixels import to_pixels
 from ...recatvton_core.imaging.previews import model_view
 from ...recatvton_core.method.canvas import split, stack
-from ...recatvton_core.method.conditioning import require_finite
-from ...recatvton_core.tensor_batches import common_length
+from ...recatvton_core.pairing.encoding import encode_pairs
+from ...recatvton_core.pairing.preparing import prepare_pairs
 from ...recatvton_core.terms import CATEGORIES, FRAMINGS, MAX_SIDE, Size
 from ..host.model import CONDITION, require_try_on_model
 from ..host.parsers import host_parsers
 from ..host.remembering import encoder_for
-from ..host.running import running_graph, running_node, source_of
 from ..host.tensors import as_colour_image, as_image, image_rows, mask_rows
 from .common import MENU, require_canvas, require_painted
 from .garment import AUTO, GARMENT_MASK_TIP, garment_photos
-
-_MOST_CHANGE = 20  # levels, outside the mask. An SD 1.5 VAE changes a few
-PlacementSocket = io.Custom("RECAT_PLACEMENT")
-
-
-class Placement(NamedTuple):
-    photos: Tensor  # the IMAGE as it came in
-    frames: list[Framed]
+from .paste import Placement, PlacementSocket
 
 
 class GarmentConcatEncode(io.ComfyNode):
@@ -106,26 +92,15 @@ class GarmentConcatEncode(io.ComfyNode):
     ) -> io.NodeOutput:
         network = require_try_on_model(model)
         card = network.card
-        size = Size.parse((width or card.size.width, height or card.size.height))
+        framer = Framer(Size.parse((width or card.size.width, height or card.size.height)), framing, cut_out)
         category = None if category == AUTO else category
-        card.warn_if_unsuited(size, category)
+        card.warn_if_unsuited(framer.size, category)
         person, mask = image_rows(person, "person"), mask_rows(mask, "mask")
         require_painted(mask)
-        photos = list(garment_photos(garment, garment_mask))
-        count = common_length(person=len(person), mask=len(mask), garment=len(photos))
-
-        frames, people = [], max(len(person), len(mask))
-        for row in range(people):
-            with naming_row(row, people):
-                whole, region = as_colour_image(person[row % len(person)]), as_image(mask[row % len(mask)])
-                frames.append(frame_person(whole, region, size, framing))
-        garments, parsers = [], host_parsers()
-        for row, image in enumerate(photos):
-            found = find_garment(image, parsers, category, needs_category=False, cut_out=cut_out and framing == "auto")
-            refuse_if_swapped(frames[row % len(frames)].person, found, parsers)
-            garments.append(frame_garment(found.shown(image), size, framing))
-        rows = ((frames[row % len(frames)], garments[row % len(garments)]) for row in range(count))
-        encode, pairs = encoder_for(vae), [FramedPair(frame.person, frame.mask, shown) for frame, shown in rows]
+        people, masks = list(map(as_colour_image, person)), list(map(as_image, mask))
+        garments = list(garment_photos(garment, garment_mask))
+        prepared = prepare_pairs(people, masks, garments, category, framer, host_parsers())
+        encode, pairs = encoder_for(vae), [pair.pictures for pair in prepared]
         condition = encode_pairs(encode, pairs)
 
         # The host adds the latent to the noise even at denoise 1, so what is to be generated must be zeros.
@@ -136,8 +111,10 @@ class GarmentConcatEncode(io.ComfyNode):
             canvas = stack(blank, clean if card.switches.inject else blank)
         # The tensor is the keep flag, so the stock ConditioningZeroOut turns the positive into the negative.
         positive, negative = ([[torch.full((1, 1, 1), keep), {CONDITION: condition}]] for keep in (1.0, 0.0))
+        # One person has one frame, which fits any number of results.
+        placement = Placement(person, [pair.framed for pair in prepared[: max(len(people), len(masks))]])
         preview = to_pixels([model_view(*pair) for pair in pairs])
-        return io.NodeOutput(positive, negative, {"samples": canvas}, Placement(person, frames), preview)
+        return io.NodeOutput(positive, negative, {"samples": canvas}, placement, preview)
 
 
 class LatentSplit(io.ComfyNode):
@@ -159,55 +136,3 @@ class LatentSplit(io.ComfyNode):
     def execute(cls, latent: dict[str, Any]) -> io.NodeOutput:
         require_canvas(latent["samples"])
         return io.NodeOutput(*({"samples": half.contiguous()} for half in split(latent["samples"])))
-
-
-class ReCatPasteBack(io.ComfyNode):
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        return io.Schema(
-            node_id="ReCatPasteBack",
-            display_name="Paste Back",
-            category=MENU,
-            description="Blends the new clothes into the original photo. Beyond the mask's edge, no pixel changes.",
-            inputs=[
-                io.Image.Input("image", tooltip="The decoded person. It may be upscaled first."),
-                PlacementSocket.Input("placement", tooltip="From Encode Person and Garment."),
-            ],
-            outputs=[io.Image.Output(tooltip="The photo at its own size.")],
-        )
-
-    @classmethod
-    def execute(cls, image: Tensor, placement: Placement) -> io.NodeOutput:
-        photos, frames = placement
-        image = image_rows(image, "image")
-        count = common_length(image=len(image), placement=len(frames))
-        require_finite(image)
-        results = _opaque(photos).expand(count, -1, -1, 3).clone()
-        for row, result in enumerate(results):
-            frame, generated = frames[row % len(frames)], as_colour_image(image[row % len(image)]).convert("RGB")
-            box, pixels, alpha = make_patch(frame, generated)
-            if _decoded_by_another_vae() and change_outside_mask(frame, generated) > _MOST_CHANGE:
-                raise TryOnError(
-                    "The picture has the wrong colours, and VAE Decode has another VAE than Encode Person and "
-                    "Garment. Connect the VAE of Load Try-On Model to both."
-                )
-            under = result[box.top : box.bottom, box.left : box.right]
-            under.lerp_(to_pixels([pixels])[0].to(under), to_pixels([alpha])[0, ..., None].to(under))
-        return io.NodeOutput(results)
-
-
-def _opaque(photos: Tensor) -> Tensor:
-    """On white, as the model saw them."""
-    if photos.shape[3] < 4:
-        return photos
-    return torch.ones_like(photos[..., :3]).lerp_(photos[..., :3], photos[..., 3:])
-
-
-def _decoded_by_another_vae() -> bool:
-    graph, here = running_graph(), running_node()
-    decoder, seen = source_of(graph, here, "image"), {here}
-    while decoder and decoder not in seen and not source_of(graph, decoder, "vae"):  # past any upscalers
-        seen.add(decoder)
-        decoder = source_of(graph, decoder, "image")
-    vaes = {source_of(graph, key, "vae") for key in (decoder, source_of(graph, here, "placement"))}
-    return len(vaes - {None}) == 2

@@ -11,9 +11,11 @@ from ...recatvton_core.errors import naming_row
 from ...recatvton_core.garments.search import find_garment
 from ...recatvton_core.imaging.colour import flatten
 from ...recatvton_core.imaging.garment import frame_garment
-from ...recatvton_core.imaging.masks import border, require_same_aspect, shrunk, to_region
+from ...recatvton_core.imaging.masks import require_same_aspect
 from ...recatvton_core.imaging.pixels import to_pixels
-from ...recatvton_core.tensor_batches import common_length
+from ...recatvton_core.imaging.regions import border, to_region
+from ...recatvton_core.imaging.resizing import shrunk
+from ...recatvton_core.tensor_batches import paired_up
 from ...recatvton_core.terms import CATEGORIES, Size
 from ..host import folders
 from ..host.parsers import host_parsers
@@ -55,14 +57,14 @@ class ReCatGarment(io.ComfyNode):
         cls, garment: Tensor, category: str, cut_out: bool, garment_mask: Tensor | None = None
     ) -> io.NodeOutput:
         shown, categories, outlines = [], set(), []
-        for image in garment_photos(garment, garment_mask):
+        for photo in garment_photos(garment, garment_mask):
             with folders.naming_all_missing():
                 found = find_garment(
-                    image, host_parsers(), None if category == AUTO else category, needs_outline=True, cut_out=cut_out
+                    photo, host_parsers(), None if category == AUTO else category, needs_outline=True, cut_out=cut_out
                 )
-            shown.append(found.shown(image))
+            shown.append(found.shown(photo))
             categories.add(found.category)
-            outlines.append(found.cut_out(image).getchannel("A"))
+            outlines.append(found.cut_out(photo).getchannel("A"))
         if len({each.size for each in shown}) > 1:
             shown = [frame_garment(each, _BATCH_SIZE) for each in shown]
         shared_category = categories.pop() if len(categories) == 1 else None
@@ -70,17 +72,16 @@ class ReCatGarment(io.ComfyNode):
 
 
 def garment_photos(garment: Tensor, garment_mask: Tensor | None) -> Iterator[Image.Image]:
-    """Each row, with the transparency that its loader had split off."""
-    garment = image_rows(garment, "garment")
-    masks = None if garment_mask is None else mask_rows(garment_mask, "garment_mask")
-    count = len(garment) if masks is None else common_length(garment=len(garment), garment_mask=len(masks))
-    for row in range(count):
+    """Each row of the IMAGE, with the transparency that its loader had split off into the MASK."""
+    masks = [None] if garment_mask is None else mask_rows(garment_mask, "garment_mask")
+    rows = paired_up(garment=image_rows(garment, "garment"), garment_mask=masks)
+    for row, (pixels, mask) in enumerate(rows):
         management.throw_exception_if_processing_interrupted()
-        image = as_colour_image(garment[row % len(garment)])
-        if masks is not None and masks[row % len(masks)].any():
-            with naming_row(row, count):
-                image.putalpha(_alpha(as_image(masks[row % len(masks)]), image.size))
-        yield image
+        photo = as_colour_image(pixels)
+        if mask is not None and mask.any():
+            with naming_row(row, len(rows)):
+                photo.putalpha(_alpha(as_image(mask), photo.size))
+        yield photo
 
 
 def _alpha(mask: Image.Image, size: tuple[int, int]) -> Image.Image:

@@ -11,7 +11,7 @@ from ...recatvton_core.imaging.previews import overlay
 from ...recatvton_core.masking.fit import Fit
 from ...recatvton_core.masking.making import mask_from_rough
 from ...recatvton_core.masking.photos import mask_from_photo
-from ...recatvton_core.tensor_batches import common_length
+from ...recatvton_core.tensor_batches import paired_up
 from ...recatvton_core.terms import CATEGORIES
 from ..host import folders
 from ..host.parsers import host_parsers
@@ -63,26 +63,25 @@ class ReCatMask(io.ComfyNode):
     ) -> io.NodeOutput:
         person = image_rows(person, "person")
         if category is None:  # from a ReCatGarment that was unsure
-            host_parsers().own().parts(
-                as_colour_image(person[0]), "The person"
-            )  # a swapped pair is the likelier mistake
+            # A swapped pair is the likelier mistake.
+            host_parsers().own().require_no_lone_garment(as_colour_image(person[0]), "The person")
             raise TryOnError(
                 "The garment's category could not be told for sure, or differs within the batch. "
                 "Choose it in 'Try-On Garment'."
             )
         fit = Fit(category, widen, lengthen, who)
-        rough = None if rough_mask is None else mask_rows(rough_mask, "rough_mask")
-        if rough is not None:
-            require_painted(rough)
+        if rough_mask is not None:
+            rough_mask = mask_rows(rough_mask, "rough_mask")
+            require_painted(rough_mask)
+        rows = paired_up(person=person, rough_mask=[None] if rough_mask is None else rough_mask)
         masks, previews = [], []
-        count = len(person) if rough is None else common_length(person=len(person), rough_mask=len(rough))
-        for row in range(count):
+        for row, (pixels, rough) in enumerate(rows):
             management.throw_exception_if_processing_interrupted()
-            image = as_colour_image(person[row % len(person)])
-            with naming_row(row, count), folders.naming_all_missing():
+            photo = as_colour_image(pixels)
+            with naming_row(row, len(rows)), folders.naming_all_missing():
                 if rough is None:
-                    masks.append(mask_from_photo(image, fit, host_parsers(parser)))
+                    masks.append(mask_from_photo(photo, fit, host_parsers(parser)))
                 else:
-                    masks.append(mask_from_rough(as_image(rough[row % len(rough)]), image.size, fit))
-            previews.append(overlay(image, masks[-1]))
+                    masks.append(mask_from_rough(as_image(rough), photo.size, fit))
+            previews.append(overlay(photo, masks[-1]))
         return io.NodeOutput(to_pixels(masks), to_pixels(previews))

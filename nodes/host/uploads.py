@@ -12,8 +12,9 @@ from ...recatvton_core.errors import TryOnError
 from ...recatvton_core.hashing import sha256
 from ...recatvton_core.imaging.colour import flatten, profile_of, to_srgb
 from ...recatvton_core.imaging.files import open_image, read_image, save_image, turn_of
-from ...recatvton_core.imaging.masks import is_ground, shrunk, to_region
 from ...recatvton_core.imaging.pixels import to_pixels
+from ...recatvton_core.imaging.regions import is_ground, to_region
+from ...recatvton_core.imaging.resizing import shrunk
 
 MISSING = "There is no picture {!r}. Upload one."
 PLACEHOLDER = (64, 64)  # a loader's MASK is zeros of this size for a picture with no transparency or painted mask

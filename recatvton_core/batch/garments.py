@@ -15,9 +15,9 @@ from PIL import Image
 from ..errors import log
 from ..garments.finding import Finding
 from ..imaging.files import describe, png_bytes, read_image
-from ..imaging.garment import frame_garment, is_product_photo
+from ..imaging.garment import is_product_photo
+from ..imaging.pairs import Framer
 from ..parsing.overview import reduced
-from ..terms import Size
 from .jobs import run_node
 from .plan import Item
 from .server import Server
@@ -37,9 +37,8 @@ class Question(NamedTuple):
 
 
 class Garments:
-    def __init__(self, workflow: Workflow, size: Size, framing: str, cut_out: bool) -> None:
-        self.workflow, self.size, self.framing = workflow, size, framing
-        self.cut_out = cut_out and framing == "auto"
+    def __init__(self, workflow: Workflow, framer: Framer) -> None:
+        self.workflow, self.framer = workflow, framer
         self._answers: dict[Question, tuple[Finding, bytes | None]] = {}  # the outlines as PNG, or they would not fit
         self._asking: defaultdict[Question, threading.Lock] = defaultdict(threading.Lock)
         self.framed = lru_cache(maxsize=256)(self._framed)
@@ -47,7 +46,9 @@ class Garments:
     def find(self, server: Server, questions: Sequence[Question], pool: Executor) -> list[Finding]:
         """The findings come without their outlines, which `framed` applies."""
         new = [each for each in dict.fromkeys(questions) if each not in self._answers]
-        uploads = {each: pool.submit(self._first_upload, each) for each in new if self.cut_out or each.needs_category}
+        uploads = {
+            each: pool.submit(self._first_upload, each) for each in new if self.framer.cuts_out or each.needs_category
+        }
         for question in new:
             with self._asking[question]:
                 if question in self._answers:
@@ -66,7 +67,7 @@ class Garments:
         photo = read_image(question.path, "garment")
         if question.needs_category or not is_product_photo(photo):
             return png_bytes(reduced(photo)), False
-        return png_bytes(frame_garment(photo, self.size, self.framing)), True
+        return png_bytes(self.framer.garment(photo)), True
 
     def _answer(self, server: Server, question: Question, png: bytes, is_framed: bool) -> tuple[Finding, bytes | None]:
         finding, outline = self._ask(server, question, png)
@@ -83,7 +84,7 @@ class Garments:
             name=server.upload(png),
             category=question.category or "auto",
             needs_category=question.needs_category,
-            cut_out=self.cut_out,
+            cut_out=self.framer.cuts_out,
         )
         outlines, (facts,) = run_node(server, job, "batch garment")
         finding = Finding(describe(question.path, "garment"), needs_cutting=bool(outlines), **facts)
@@ -93,4 +94,4 @@ class Garments:
         finding, outline = self._answers[question]
         if outline:
             finding = replace(finding, outline=Image.open(io.BytesIO(outline)))
-        return png_bytes(frame_garment(finding.shown(read_image(question.path, "garment")), self.size, self.framing))
+        return png_bytes(self.framer.garment(finding.shown(read_image(question.path, "garment"))))

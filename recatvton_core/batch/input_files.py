@@ -8,8 +8,8 @@ from pathlib import Path
 from PIL import Image
 
 from ..errors import TryOnError
-from ..imaging.files import describe, open_image, read_image, read_upright, turn_of
-from ..imaging.masks import checked, require_same_aspect
+from ..imaging.files import describe, open_image, read_upright, turn_of
+from ..imaging.masks import read_mask, require_same_aspect
 from ..sheets import Faults, Row
 from .names import SUBFOLDERS, same_file_key
 
@@ -31,7 +31,7 @@ def check_files(rows: Sequence[Row], faults: Faults) -> set[Row]:
         try:
             size = _upright_size(path, role)
             if role == "mask" and (mask_budget := mask_budget - max(size[0] * size[1], 500_000)) >= 0:
-                checked(read_image(path, role), size, describe(path, role))
+                read_mask(path, size)
         except TryOnError as error:
             twin = None if os.path.exists(path) else namesakes(path.parent).get(same_file_key(path.stem))
             return f"{error} Did you mean {twin}?" if twin else str(error)

@@ -10,11 +10,11 @@ from typing import NamedTuple, Protocol
 from PIL import Image
 
 from ..imaging.colour import as_srgb
-from ..imaging.files import describe, png_bytes, read_image
-from ..imaging.masks import checked
+from ..imaging.files import png_bytes, read_image
+from ..imaging.masks import read_mask
+from ..imaging.pairs import Framer
 from ..inspecting.verdict import Verdict
 from ..parsing.overview import overview_of
-from ..terms import Size
 from .garments import Garments, Question
 from .jobs import pictures_of
 from .people import Sitter, Sitters
@@ -47,10 +47,10 @@ class FramingHere:
 
     batches = True
 
-    def __init__(self, workflow: Workflow, size: Size, framing: str, cut_out: bool) -> None:
-        self.workflow, self.size = workflow, size
-        self._sitters = Sitters(size, framing)
-        self._garments = Garments(workflow, size, framing, cut_out)
+    def __init__(self, workflow: Workflow, framer: Framer) -> None:
+        self.workflow, self.size = workflow, framer.size
+        self._sitters = Sitters(framer)
+        self._garments = Garments(workflow, framer)
 
     def make(self, server: Server, items: Sequence[Item], pool: Executor) -> list[Result]:
         questions = [Question.of(item) for item in items]
@@ -122,7 +122,7 @@ class AsExported:
         job.inputs(job.person)["image"] = server.upload(person)
         job.inputs(job.garment)["image"] = server.upload(garment.result()[0])
         if mask := item.row.mask:  # at the photo's size, as the loader's own MASK would be
-            region, _ = checked(read_image(mask, "mask"), size, describe(mask, "mask"))
+            region = read_mask(mask, size)
             job.use_mask(server.upload(png_bytes(region.resize(size, Image.Resampling.NEAREST))))
         else:
             job.use_automatic_mask(item.category)

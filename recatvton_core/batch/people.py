@@ -14,9 +14,9 @@ from PIL import Image
 from ..doubts import noting_doubts
 from ..errors import TryOnError
 from ..imaging.files import describe, png_bytes, read_image
-from ..imaging.framing import Framed, frame_person
+from ..imaging.framing import Framed
+from ..imaging.pairs import Framer
 from ..imaging.paste import paste_back
-from ..terms import Size
 from .plan import Item
 from .server import JobFailed, Unreachable
 
@@ -43,8 +43,8 @@ class _Entry:
 
 
 class Sitters:
-    def __init__(self, size: Size, framing: str) -> None:
-        self.size, self.framing = size, framing
+    def __init__(self, framer: Framer) -> None:
+        self.framer = framer
         self._entries: OrderedDict[object, _Entry] = OrderedDict()
         self._lock = threading.Lock()
         self._photo = lru_cache(maxsize=_PHOTOS_KEPT)(_read_photo)
@@ -74,9 +74,9 @@ class Sitters:
         row = item.row
         modified = _modified(row.person)
         photo = self._photo(row.person, modified)
-        mask, parsing_doubts = (read_image(row.mask, "mask"), []) if row.mask else parse(photo)
+        mask, parsing_doubts = (read_image(row.mask, "mask", keep_grey=True), []) if row.mask else parse(photo)
         with noting_doubts() as doubts:
-            framed = frame_person(photo, mask, self.size, self.framing, describe(row.mask or mask, "mask"))
+            framed = self.framer.person(photo, mask, describe(row.mask or mask, "mask"))
         pngs = png_bytes(framed.person), png_bytes(framed.mask)
         return Sitter(row.person, modified, framed, *pngs, parsing_doubts + doubts)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ..errors import TryOnError, counted, log
 from ..hashing import digest
+from ..imaging.pairs import Framer
 from .gallery import GALLERY, Gallery
 from .input_files import require_outside
 from .ledger import DONE, FAILED, PENDING, Ledger, Outcome
@@ -108,7 +109,7 @@ def _production(
     size, settings = workflow.working_size(weights.card), workflow.inputs(workflow.encoder)
     maker: Maker = AsExported(workflow)
     if workflow.is_shipped:
-        maker = FramingHere(workflow, size, settings["framing"], settings.get("cut_out", True))
+        maker = FramingHere(workflow, Framer(size, settings["framing"], settings.get("cut_out", True)))
     batches = {server: (options.batch or batch_size(server, size)) if maker.batches else 1 for server in servers}
     vouch = partial(require_same_weights, workflow=workflow, weights=weights)
     misfits = partial(weights.card.misfits, size)

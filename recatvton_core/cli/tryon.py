@@ -3,19 +3,21 @@
 import argparse
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..checkpoints.card import Card
 from ..checkpoints.catalogue import releases_for
 from ..checkpoints.store import Store
 from ..errors import TryOnError, log
-from ..method.presets import PRESETS, require_seed
+from ..masking.fit import Fit
+from ..method.presets import PRESETS, require_seed, require_valid_sampling
 from ..terms import CATEGORIES, Size
 from . import options as shared
 from .runner import Commands, add_command
 
 if TYPE_CHECKING:
     from PIL import Image
+
+    from ..standalone.finder import Finder
 
 
 class _Once(argparse.Action):
@@ -51,31 +53,41 @@ def add_pictures(parser: argparse.ArgumentParser) -> None:
     shared.add_reuse(parser)
 
 
+class Inputs(NamedTuple):
+    """A command's pictures, once the garment is cut out and the mask is found."""
+
+    person: "Image.Image"
+    garment: "Image.Image"
+    mask: "Image.Image"
+    category: str | None
+
+    def arguments(self, options: argparse.Namespace) -> dict[str, Any]:
+        """The arguments with which to call the model."""
+        return self._asdict() | {"size": options.size, "framing": options.framing, "cut_out": False}
+
+
 def tryon(options: argparse.Namespace) -> None:
     """Dress the person in a photo in a garment."""
     from ..imaging.files import save_image
     from ..standalone.finder import Finder
 
-    Card().sampling(**shared.sampling_options(options))  # a mistake need not wait for the model
+    require_valid_sampling(**shared.sampling_options(options))
     saved = _input_paths(options)
-    if options.bottom:
-        if options.mask or options.category not in (None, "upper") or not options.paste_back:
-            raise TryOnError("With --bottom, leave out --mask, --category and --no-paste-back.")
-        shared.require_not_input(options.out, [options.bottom])
-        options.category = "upper"
-    (person, garment, mask), settings = read_pictures(options)
-    if options.bottom:  # a mistake in it is found before the model loads
-        bottom_options = argparse.Namespace(**vars(options) | {"garment": options.bottom, "category": "lower"})
-        (_, bottom, _), bottom_settings = read_pictures(bottom_options)
+    if options.bottom and (options.mask or options.category not in (None, "upper") or not options.paste_back):
+        raise TryOnError("With --bottom, leave out --mask, --category and --no-paste-back.")
+    finder = Finder(options.parser, options.device)
+    inputs = read_inputs(options, finder, options.garment, "upper" if options.bottom else options.category)
+    bottom = read_inputs(options, finder, options.bottom, "lower") if options.bottom else None
+
     model = shared.load_model(options)
     if saved:
-        for name, picture in model.inputs(person, garment, mask, **settings)._asdict().items():
+        for name, picture in model.inputs(**inputs.arguments(options))._asdict().items():
             save_image(picture, saved[name])
     sampling = shared.sampling_options(options) | {"reuse": options.reuse, "seed": options.seed}
-    result = model(person, garment, mask, **settings, **sampling, paste_back=options.paste_back)
-    if options.bottom:  # masked only now, so that the new top stays
-        mask = Finder(options.parser, options.device).mask(result, "lower", options.widen, 0, options.who)
-        result = model(result, bottom, mask, **bottom_settings, **sampling)
+    result = model(**inputs.arguments(options), **sampling, paste_back=options.paste_back)
+    if bottom:  # masked again, so that the new top stays
+        mask = finder.mask(result, "lower", widen=options.widen, who=options.who)
+        result = model(**bottom._replace(person=result, mask=mask).arguments(options), **sampling)
     save_image(result, options.out)
     print(options.out)
 
@@ -84,48 +96,47 @@ def compare(options: argparse.Namespace) -> None:
     """Show the presets side by side, with their times, on your own weights and photos."""
     from ..imaging.contact import contact_sheet
     from ..imaging.files import save_image
+    from ..standalone.finder import Finder
 
-    pictures, settings = read_pictures(options)
+    inputs = read_inputs(options, Finder(options.parser, options.device), options.garment, options.category)
     model = shared.load_model(options)
-    settings |= {"seed": options.seed, "reuse": options.reuse}
-    if model.device.type != "cpu":  # keep a GPU's first-run costs out of the first preset's time
-        model(*pictures, **settings, preset="turbo", progress=False)
-    results, captions = list(pictures[:2]), ["person", "garment"]
+    card, arguments = model.checkpoint.card, inputs.arguments(options) | {"seed": options.seed, "reuse": options.reuse}
+    # What only a first run waits for is kept out of the times.
+    for preset in PRESETS:
+        model.generator.check_reuse(card.sampling(preset, reuse=options.reuse), Size.parse(options.size or card.size))
+    if model.device.type != "cpu":
+        model(**arguments, preset="turbo", progress=False)
+    results, captions = [inputs.person, inputs.garment], ["person", "garment"]
     for preset in PRESETS:
         start = time.perf_counter()
-        results.append(model(*pictures, **settings, preset=preset))
+        results.append(model(**arguments, preset=preset))
         captions.append(f"{preset}: {time.perf_counter() - start:.2f} s")
         print(captions[-1])
-    save_image(contact_sheet([results], captions, min(max(pictures[0].height, 256), 1024)), options.out)
+    save_image(contact_sheet([results], captions, min(max(inputs.person.height, 256), 1024)), options.out)
     print(options.out)
 
 
-def read_pictures(
-    options: argparse.Namespace,
-) -> tuple[tuple["Image.Image", "Image.Image", "Image.Image"], dict[str, Any]]:
-    """The person, garment and mask, and the settings to pass with them.
-
-    This finds every mistake that needs no try-on model before gigabytes are downloaded or loaded.
-    """
+def read_inputs(options: argparse.Namespace, finder: "Finder", garment: Path, category: str | None) -> Inputs:
+    """Read the pictures for one garment. This needs no try-on model, so a mistake shows before one is downloaded."""
     from ..imaging.files import open_image, require_writable
-    from ..standalone.finder import Finder
+    from ..imaging.pairs import cuts_out
+    from ..pairing.reading import read_garment, read_person, refuse_if_swapped
 
     require_seed(options.seed)
     if options.size:
         Size.parse(options.size)
     require_writable(options.out)
-    shared.require_not_input(options.out, (options.person, options.garment, options.mask))
+    shared.require_not_input(options.out, (options.person, garment, options.mask))
     open_image(options.person, "person").close()
-    finder, cut_out = Finder(options.parser, options.device), options.cut_out and options.framing == "auto"
+    parsers, cut_out = finder.parsers, cuts_out(options.framing, options.cut_out)
     with Store().naming_all_missing(releases_for(options.checkpoint, options.base, options.vae)):
-        garment = finder.garment(options.garment, options.category, cut_out, needs_category=not options.mask)
-        person, mask = finder.photo_and_mask(
-            options.person, options.mask, garment.finding, options.widen, options.lengthen, options.who
-        )
-    if garment.category and not options.category and not options.mask:
-        log.info("The garment's category is %s. --category overrides that.", garment.category)
-    settings = {"category": garment.category, "size": options.size, "framing": options.framing, "cut_out": False}
-    return (person, garment.shown, mask), settings
+        found = read_garment(garment, parsers, category, cut_out=cut_out, needs_category=not options.mask)
+        refuse_if_swapped(options.person, found.finding, parsers)
+        wanted = options.mask or Fit(found.finding.required_category(), options.widen, options.lengthen, options.who)
+        person, mask = read_person(options.person, wanted, parsers)
+    if not (category or options.mask):
+        log.info("The garment's category is %s. --category overrides that.", found.category)
+    return Inputs(person, found.shown, mask, found.category)
 
 
 def _input_paths(options: argparse.Namespace) -> dict[str, Path]:
@@ -137,7 +148,7 @@ def _input_paths(options: argparse.Namespace) -> dict[str, Path]:
     paths = {name: options.save_inputs / f"{name}.png" for name in ("person", "mask", "garment")}
     for path in paths.values():
         require_writable(path)
-        shared.require_not_input(path, (options.person, options.garment, options.mask))
+        shared.require_not_input(path, (options.person, options.garment, options.mask, options.bottom))
         if path.resolve() == options.out.resolve():
             raise TryOnError(f"--save-inputs and --out would both write {path}. Change one.")
     return paths

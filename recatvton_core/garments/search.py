@@ -9,7 +9,7 @@ from ..doubts import doubt
 from ..errors import require_choice
 from ..imaging.garment import is_cut_out, is_product_photo
 from ..imaging.geometry import extent
-from ..imaging.masks import Region, border, without_islands_under
+from ..imaging.regions import Region, border, without_islands_under
 from ..masking.people import find_people
 from ..parsing.own import Survey
 from ..parsing.parsers import Parsers
@@ -67,12 +67,6 @@ def find_garment(
         return Finding(name, category, outline, needs_cutting, worn)
     doubt(f"{name} {unsure}")
     return Finding(name, category, worn=worn, doubt=unsure)
-
-
-def refuse_if_swapped(person: Image.Image, garment: Finding, parsers: Parsers, name: str = "The person") -> None:
-    """Only a worn garment gives cause to ask, so a person who comes with a mask is not otherwise looked at."""
-    if garment.worn:
-        parsers.own().parts(person, name)
 
 
 def _is_worn(survey: Survey) -> bool:

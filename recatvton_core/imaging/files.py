@@ -121,8 +121,11 @@ def read_upright(picture: Picture, role: str = "picture") -> Image.Image:
         return upright
 
 
-def read_image(picture: Picture, role: str = "picture") -> Image.Image:
-    """Upright RGB, or RGBA if it has transparency. An RGB colour profile is kept in `info`, unapplied."""
+def read_image(picture: Picture, role: str = "picture", keep_grey: bool = False) -> Image.Image:
+    """Upright RGB, or RGBA if it has transparency. An RGB colour profile is kept in `info`, unapplied.
+
+    With `keep_grey`, an opaque grey picture stays in mode L.
+    """
     image = read_upright(picture, role)
     profile = profile_of(image)
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale
@@ -131,7 +134,8 @@ def read_image(picture: Picture, role: str = "picture") -> Image.Image:
         if (image.mode, profile_space(profile)) in (("CMYK", "CMYK"), ("L", "GRAY")):
             image = to_srgb(image, profile)
         profile = None
-    mode = "RGBA" if image.has_transparency_data else "RGB"
+    opaque_mode = "L" if keep_grey and image.mode == "L" else "RGB"
+    mode = "RGBA" if image.has_transparency_data else opaque_mode
     image = image if image.mode == mode else image.convert(mode)
     image.info = {"icc_profile": profile} if profile else {}
     return image

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from ..errors import TryOnError, require_choice
-from ..terms import FRAMINGS, Size
+from ..errors import TryOnError
+from ..terms import Size
 from .colour import flatten, profile_of, to_srgb
 from .geometry import Box, window_around
-from .masks import checked, despeckle, to_mask, to_region, warn_if_inverted
+from .masks import clean_mask, coarse_shape, warn_if_inverted
+from .regions import despeckle, to_mask, to_region
+from .resizing import resize
 
 
 @dataclass(frozen=True)
@@ -26,23 +28,16 @@ def frame_person(
     photo: Image.Image, mask: Image.Image, size: Size, framing: str = "auto", mask_name: str = "The mask"
 ) -> Framed:
     """`auto` crops around the mask at the model's aspect. `whole` stretches, as the benchmarks do."""
-    require_choice("framing", framing, FRAMINGS)
-    mask, overview = checked(mask, photo.size, mask_name)
-    warn_if_inverted(overview, mask_name)
+    mask = clean_mask(mask, photo.size, mask_name)
+    shape = coarse_shape(mask)
+    warn_if_inverted(shape, mask_name)
 
-    window = window_around(overview, photo.size, size) if framing == "auto" else Box(0, 0, *photo.size)
+    window = window_around(shape, photo.size, size) if framing == "auto" else Box(0, 0, *photo.size)
     region = despeckle(to_region(_cut(mask, photo.size, window, size, "constant")))
     if not region.any():
         raise TryOnError(f"{mask_name} is too small to show at {size}. Paint over the whole garment.")
     person = to_srgb(_cut(flatten(photo), photo.size, window, size, "edge"), profile_of(photo))
     return Framed(person, to_mask(region), window, photo.size)
-
-
-def resize(
-    image: Image.Image, size: tuple[int, int], box: tuple[float, float, float, float] | None = None
-) -> Image.Image:
-    """Lanczos. A much larger picture is first averaged down, which looks the same and is several times faster."""
-    return image.resize(size, Image.Resampling.LANCZOS, box, reducing_gap=2.0)
 
 
 def _cut(image: Image.Image, photo: tuple[int, int], window: Box, size: Size, padding: str) -> Image.Image:

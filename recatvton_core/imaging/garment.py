@@ -10,9 +10,9 @@ from PIL import Image, ImageChops
 
 from ..terms import Size
 from .colour import WHITE, flatten, profile_of, to_srgb
-from .framing import resize
-from .geometry import Box, extent, rescaled
-from .masks import Region, border, despeckle, shrunk
+from .geometry import Box, extent, extent_on, rescaled
+from .regions import Region, border, despeckle
+from .resizing import resize, shrunk
 
 Colour = tuple[int, int, int]
 
@@ -32,7 +32,7 @@ def frame_garment(garment: Image.Image, size: Size, framing: str = "auto") -> Im
     if shape is None or not shape.any():
         placed = _placed(flat, Box(0, 0, *flat.size), 1, size, ground)
     else:
-        box = rescaled(extent(shape), (shape.shape[1], shape.shape[0]), flat.size)
+        box = extent_on(shape, flat.size)
         own = _own_frame(box, flat.size, size)
         placed = _placed(flat, own, 1, size, ground) if own else _placed(flat, box, _FILL, size, ground)
     return to_srgb(placed, profile_of(garment))

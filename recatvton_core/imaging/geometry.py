@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..terms import Size
-from .masks import Region
+from .regions import Region
 
 # Training frames are about this many of the mask's widths taller than the mask, and this share of that is above it.
 _CONTEXT, _HEADROOM = 0.8, 0.6
@@ -43,9 +43,14 @@ def rescaled(box: Box, source: tuple[int, int], target: tuple[int, int]) -> Box:
     return scaled.within(target)
 
 
+def extent_on(region: Region, size: tuple[int, int]) -> Box:
+    """The box around a region, on a picture of `size` that the region covers at another resolution."""
+    return rescaled(extent(region), (region.shape[1], region.shape[0]), size)
+
+
 def window_around(region: Region, photo: tuple[int, int], size: Size) -> Box:
     """A box at the model's aspect that shows the region at the training scale. It may overhang the photo."""
-    cells = rescaled(extent(region), (region.shape[1], region.shape[0]), (_GRID, _GRID))
+    cells = extent_on(region, (_GRID, _GRID))
     subject = rescaled(cells, (_GRID, _GRID), photo)
     aspect = size.width / size.height
     needed = max(subject.size[0] / aspect, subject.size[1])

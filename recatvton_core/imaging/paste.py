@@ -11,7 +11,8 @@ from ..errors import TryOnError
 from .colour import flatten, from_srgb, profile_of
 from .framing import Framed
 from .geometry import Box, extent
-from .masks import Region, to_region
+from .regions import Region, to_region
+from .resizing import aspect_difference
 
 _FEATHER = 0.006  # of the frame's height. The fade lies outside the mask, so the old garment never shows through
 _MAX_DRIFT = 12  # levels; a larger difference outside the mask is content, not the VAE's colour drift
@@ -36,7 +37,7 @@ def paste_back(photo: Image.Image, framed: Framed, generated: Image.Image) -> Im
 def make_patch(framed: Framed, generated: Image.Image, profile: bytes | None = None) -> Patch:
     """`generated` is the framed person, at the model's size or upscaled."""
     width, height = framed.person.size
-    if abs(generated.width * height / (generated.height * width) - 1) > 0.02:
+    if aspect_difference(generated.size, framed.person.size) > 0.02:
         raise TryOnError(
             f"The picture to paste back is {generated.width}x{generated.height}, but the person was framed at "
             f"{width}x{height}. Decode the person half alone (Split Canvas), not the whole canvas."

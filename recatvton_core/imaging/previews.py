@@ -3,7 +3,7 @@
 from PIL import Image
 
 from .colour import flatten, profile_of, to_srgb
-from .masks import shrunk
+from .resizing import shrunk
 
 
 def overlay(photo: Image.Image, mask: Image.Image) -> Image.Image:

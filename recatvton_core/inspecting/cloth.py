@@ -11,8 +11,8 @@ from PIL import Image
 from scipy import ndimage
 
 from ..imaging.colour import lab_of
-from ..imaging.geometry import Box, extent, rescaled
-from ..imaging.masks import Region, to_region, without_islands_under
+from ..imaging.geometry import Box, extent_on, rescaled
+from ..imaging.regions import Region, to_region, without_islands_under
 from ..parsing.own import Glance, OwnParser
 from ..parsing.parts import CLOTHES, Part
 
@@ -55,7 +55,7 @@ def cloth_in(parser: OwnParser, photo: Image.Image, category: str | None, mask: 
     glance = parser.glance(photo)
     chances = _chances(glance, category, mask)
     if (piece := without_islands_under(chances > _SURE, 0.1)).any():
-        box = rescaled(extent(piece), (piece.shape[1], piece.shape[0]), glance.survey.size)
+        box = extent_on(piece, glance.survey.size)
         if math.prod(box.size) < _SMALL * math.prod(glance.survey.size):
             glance = parser.glance(photo, box)
             chances = _chances(glance, category, mask)

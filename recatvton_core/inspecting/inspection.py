@@ -5,7 +5,7 @@ from PIL import Image
 from scipy import ndimage
 
 from ..imaging.colour import as_srgb, lab_of
-from ..imaging.masks import Region, to_region
+from ..imaging.regions import Region, to_region
 from ..parsing.own import OwnParser
 from ..parsing.parts import CLOTHES, Part
 from .cloth import Cloth, Values, cloth_in

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ..imaging.geometry import extent
-from ..imaging.masks import Region
+from ..imaging.regions import Region
 from ..parsing.parts import Part
 from .shapes import thickness
 

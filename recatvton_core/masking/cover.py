@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from ..errors import TryOnError
 from ..imaging.geometry import extent
-from ..imaging.masks import Region, islands
+from ..imaging.regions import Region, islands
 from ..parsing.parts import Part
 from .body import Body
 from .fit import Fit

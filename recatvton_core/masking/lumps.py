@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ..imaging.geometry import extent
-from ..imaging.masks import Region, islands
+from ..imaging.regions import Region, islands
 from ..parsing.parts import Part
 from .body import Body
 from .shapes import distance_to, steps_from

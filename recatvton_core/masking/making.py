@@ -7,8 +7,10 @@ from PIL import Image, ImageChops
 
 from ..doubts import doubt
 from ..errors import TryOnError
-from ..imaging.geometry import Box, extent, rescaled
-from ..imaging.masks import Region, checked, sampled, sampled_size, to_mask
+from ..imaging.geometry import Box, extent_on, rescaled
+from ..imaging.masks import clean_mask
+from ..imaging.regions import Region, to_mask
+from ..imaging.resizing import sampled, sampled_size
 from ..parsing.overview import SIDE
 from ..parsing.parts import CLOTHES, Part
 from .body import Body
@@ -33,7 +35,7 @@ def mask_from_parts(
 
 def mask_from_rough(rough: Image.Image, photo: tuple[int, int], fit: Fit, name: str = "The rough mask") -> Image.Image:
     """From the worn garment's outline alone."""
-    outline, _ = checked(rough, photo, name)
+    outline = clean_mask(rough, photo, name)
     parts = sampled(outline, SIDE).point([0] * 128 + [int(CLOTHES[fit.category])] * 128)
     people = _people(parts, fit.who, name, rough=True)
     return _mask(parts, people, fit, photo, lambda body: cover_outline(body, fit, name))
@@ -73,7 +75,7 @@ def _people(parts: Image.Image, who: int, name: str, rough: bool = False) -> lis
 
 def _surroundings(person: Region, size: tuple[int, int], fit: Fit) -> Box:
     """The person, and as far around them as the mask could reach."""
-    box = rescaled(extent(person), (person.shape[1], person.shape[0]), size)
+    box = extent_on(person, size)
     unit = min(box.size) / 2  # or less
     reach = round(unit * (REACH + fit.widen))
     below = reach + round(unit * fit.lengthen)

@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from ..imaging.geometry import extent
-from ..imaging.masks import Region
+from ..imaging.regions import Region
 
 
 def distance_to(region: Region) -> NDArray[np.float64]:

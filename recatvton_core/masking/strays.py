@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ..imaging.masks import Region, islands
+from ..imaging.regions import Region, islands
 
 _SPECK = 0.001  # of everything that is labelled
 

@@ -24,10 +24,16 @@ def latent_mask(mask: Tensor) -> Tensor:
     return (mask[:, None, ::VAE_FACTOR, ::VAE_FACTOR] >= 0.5).float()
 
 
+def encode_unscaled(encode: Encoder, person: Tensor, mask: Tensor, garment: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The three parts of a `Condition`, as the VAE gives them. The trainer caches these."""
+    return encode(hide(person, mask)), latent_mask(mask), encode(garment)
+
+
 def encode_condition(encode: Encoder, person: Tensor, mask: Tensor, garment: Tensor) -> Condition:
-    """A single person or garment is encoded once and shared by the whole batch."""
-    parts = (encode(hide(person, mask)) * LATENT_SCALE, latent_mask(mask), encode(garment) * LATENT_SCALE)
-    return Condition(*parts).shared_by(max(len(person), len(garment)))
+    """The condition for these pixels. A single person or garment is encoded once, and shared by the whole batch."""
+    masked_person, small_mask, encoded_garment = encode_unscaled(encode, person, mask, garment)
+    condition = Condition(masked_person * LATENT_SCALE, small_mask, encoded_garment * LATENT_SCALE)
+    return condition.shared_by(max(len(person), len(garment)))
 
 
 def require_sd15_vae(encode: Encoder, name: str) -> None:

@@ -80,3 +80,9 @@ PRESET_CHOICES = (DEFAULT_PRESET, *PRESETS)
 def require_seed(seed: int) -> None:
     if not 0 <= seed <= MAX_SEED:
         raise TryOnError(f"A seed must be between 0 and {MAX_SEED}, not {seed}.")
+
+
+def require_valid_sampling(preset: str = DEFAULT_PRESET, **overrides: Any) -> None:
+    """Refuse settings that no checkpoint could take, so that a mistake need not wait for one to load."""
+    require_choice("preset", preset, PRESET_CHOICES)
+    PRESETS["paper"].overridden(**overrides)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageChops
 
 from ..errors import TryOnError, require_choice
-from ..imaging.masks import sampled
+from ..imaging.resizing import sampled
 from .schemes import LABELS, as_parts, parts_of
 
 _NOTICEABLE = 0.005  # of everything that is labelled; a smaller label says nothing about the scheme

@@ -19,9 +19,9 @@ from torch import nn
 
 from ..checkpoints.tensorfile import TensorFile
 from ..errors import TryOnError
-from ..imaging.framing import resize
-from ..imaging.geometry import Box, extent, rescaled
-from ..imaging.masks import without_islands_under
+from ..imaging.geometry import Box, extent_on
+from ..imaging.regions import without_islands_under
+from ..imaging.resizing import resize
 from ..speed.cpu import has_fast_bf16
 from .network import PATCH, Backbone, Head, normalised
 from .overview import overview_of
@@ -97,10 +97,15 @@ class OwnParser(nn.Module):
         self.to(torch.bfloat16 if device.type == "cpu" and has_fast_bf16() else torch.float32)
 
     def parts(self, photo: Image.Image, name: str = "The photo") -> Image.Image:
+        """A picture of `Part`s, which is all background if the photo shows no one."""
+        self.require_no_lone_garment(photo, name)
         survey = self.survey(photo)
-        if survey.scene in CLOTHES:
-            raise TryOnError(f"{name} shows a garment by itself, and no person. Are the person and garment swapped?")
         return survey.parts() if survey.scene == "person" else Image.new("L", survey.size)
+
+    def require_no_lone_garment(self, photo: Image.Image, name: str) -> None:
+        """Refuse a photo that should show a person, and shows a garment."""
+        if self.survey(photo).scene in CLOTHES:
+            raise TryOnError(f"{name} shows a garment by itself, and no person. Are the person and garment swapped?")
 
     def survey(self, photo: Image.Image) -> Survey:
         """The last few are remembered: one person is often masked for several garments."""
@@ -119,7 +124,7 @@ class OwnParser(nn.Module):
         subject = without_islands_under(whole.chances[Part.BACKGROUND] < 0.7, 0.02)
         if not subject.any():
             return whole
-        found = rescaled(extent(subject), (subject.shape[1], subject.shape[0]), picture.size)
+        found = extent_on(subject, picture.size)
         box = _with_context(found).within(picture.size)
         return (
             self._look(picture, box, _TOKENS).survey

@@ -25,16 +25,26 @@ def denoiser_for(
     solve: Solve,
     pause: Callable[[], object] = lambda: None,
 ) -> Denoiser:
-    """Call once the engine is prepared. `solve` and `pause` serve the check behind `auto`."""
-    obstacle = _obstacle_to_reuse(engine, sampling, condition.mask.shape[2])
-    if sampling.reuse == "on" and obstacle:
-        raise TryOnError(f"Reuse needs {obstacle}. Set reuse to auto or off.")
-    reuses = sampling.reuse != "off" and not obstacle and len(sampling.whole_steps) < sampling.steps
-    if reuses and sampling.reuse == "auto":
-        # Weights that are offloaded show that memory is short.
-        errors = remembered_errors(engine.unet, sampling, solve, pause) if engine.is_resident else None
-        reuses = errors is not None and errors.reuse <= errors.bf16
+    """The denoiser for one run on a prepared engine. `solve` and `pause` are for `will_reuse`."""
+    reuses = will_reuse(engine, sampling, condition.mask.shape[2], solve, pause)
     return Denoiser(engine, condition, split(noise.start)[1], sampling, reuses)
+
+
+def will_reuse(
+    engine: Engine, sampling: Sampling, rows: int, solve: Solve, pause: Callable[[], object] = lambda: None
+) -> bool:
+    """Whether a run on latents of so many rows reuses the garment half. For `auto`, this may run the check."""
+    obstacle = _obstacle_to_reuse(engine, sampling, rows)
+    if obstacle and sampling.reuse == "on":
+        raise TryOnError(f"Reuse needs {obstacle}. Set reuse to auto or off.")
+    if obstacle or sampling.reuse == "off" or len(sampling.whole_steps) == sampling.steps:
+        return False
+    if sampling.reuse == "on":
+        return True
+    if not engine.is_resident:  # weights that are offloaded show that memory is short
+        return False
+    errors = remembered_errors(engine.unet, sampling, solve, pause)
+    return errors.reuse <= errors.bf16
 
 
 def sampled_in_batches(count: int, sampling: Sampling, run: Callable[[slice, Sampling], Tensor]) -> Tensor:

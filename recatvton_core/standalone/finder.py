@@ -1,6 +1,5 @@
 """Masks, cut-outs, categories and checks from Python, with no try-on model loaded."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -8,38 +7,15 @@ from PIL import Image
 
 from ..checkpoints.catalogue import OWN_PARSER
 from ..errors import require_choice
-from ..garments.finding import Finding
-from ..garments.search import find_garment, refuse_if_swapped
-from ..imaging.files import Picture, describe, read_image
-from ..imaging.masks import checked
+from ..imaging.files import Picture, read_image
+from ..imaging.masks import read_mask
 from ..inspecting.inspection import inspect
 from ..inspecting.verdict import Verdict
 from ..masking.fit import Fit
-from ..masking.photos import mask_from_photo
+from ..pairing.reading import Garment, read_garment, read_person
 from ..parsing.parsers import Parsers
 from ..terms import CATEGORIES
 from .devices import pick_device
-
-
-@dataclass(frozen=True)
-class Garment:
-    photo: Image.Image
-    finding: Finding
-
-    @property
-    def category(self) -> str | None:
-        """None if it could not be told."""
-        return self.finding.category
-
-    @property
-    def cut_out(self) -> Image.Image:
-        """RGBA at the photo's size, opaque on what the model is shown as the garment."""
-        return self.finding.cut_out(self.photo)
-
-    @property
-    def shown(self) -> Image.Image:
-        """The product photo that the model gets, before it is scaled."""
-        return self.finding.shown(self.photo)
 
 
 class Finder:
@@ -54,24 +30,12 @@ class Finder:
 
     def mask(self, person: Picture, category: str, widen: float = 0, lengthen: float = 0, who: int = 1) -> Image.Image:
         """The automatic mask, with more room for a bigger garment, or for another of several people."""
-        fit = Fit(category, widen, lengthen, who)
-        return mask_from_photo(read_image(person, "person"), fit, self.parsers, describe(person, "person"))
+        _, mask = read_person(person, Fit(category, widen, lengthen, who), self.parsers)
+        return mask
 
-    def garment(
-        self, garment: Picture, category: str | None = None, cut_out: bool = True, needs_category: bool = True
-    ) -> Garment:
-        """`category` says which piece, if someone wears it."""
-        photo, name = read_image(garment, "garment"), describe(garment, "garment")
-        finding = find_garment(
-            photo,
-            self.parsers,
-            category,
-            needs_category=needs_category,
-            needs_outline=needs_category,
-            cut_out=cut_out,
-            name=name,
-        )
-        return Garment(photo, finding)
+    def garment(self, garment: Picture, category: str | None = None, cut_out: bool = True) -> Garment:
+        """The garment's cut-out and category. `category` says which piece, if someone wears it."""
+        return read_garment(garment, self.parsers, category, cut_out=cut_out, needs_category=True, needs_outline=True)
 
     def check(
         self,
@@ -85,23 +49,7 @@ class Finder:
         if category is not None:
             require_choice("category", category, CATEGORIES)
         photo = read_image(picture, "person")
-        region = None if mask is None else checked(read_image(mask, "mask"), photo.size, describe(mask, "mask"))[0]
+        region = None if mask is None else read_mask(mask, photo.size)
         old = None if before is None else read_image(before, "person")
-        shown = self.garment(garment, category, needs_category=False)
-        return inspect(self.parsers.own(), photo, shown.shown, shown.category, region, old)
-
-    def photo_and_mask(
-        self,
-        person: Picture,
-        mask: Picture | None,
-        garment: Finding,
-        widen: float = 0,
-        lengthen: float = 0,
-        who: int = 1,
-    ) -> tuple[Image.Image, Image.Image]:
-        """The person to dress in that garment, and the mask that was given or else the automatic one."""
-        photo, name = read_image(person, "person"), describe(person, "person")
-        refuse_if_swapped(photo, garment, self.parsers, name)
-        if mask is not None:
-            return photo, checked(read_image(mask, "mask"), photo.size, describe(mask, "mask"))[0]
-        return photo, mask_from_photo(photo, Fit(garment.required_category(), widen, lengthen, who), self.parsers, name)
+        wanted = read_garment(garment, self.parsers, category, cut_out=True, needs_category=False)
+        return inspect(self.parsers.own(), photo, wanted.shown, wanted.category, region, old)

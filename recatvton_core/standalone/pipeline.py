@@ -1,7 +1,7 @@
 """The Python API."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +12,24 @@ from tqdm.auto import tqdm
 from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, OWN_PARSER, VAE, releases_for
 from ..checkpoints.loading import open_checkpoint
 from ..checkpoints.store import Store
-from ..errors import TryOnError
+from ..errors import require_within
 from ..imaging.files import Picture, read_image
-from ..imaging.pairs import FramedPair
-from ..imaging.paste import paste_back as paste
+from ..imaging.pairs import FramedPair, Framer
+from ..imaging.paste import paste_back as pasted_back
 from ..imaging.pixels import to_image
-from ..method.presets import DEFAULT_PRESET, require_seed
+from ..method.presets import DEFAULT_PRESET, Sampling, require_seed
+from ..pairing.preparing import PreparedPair, prepare_pairs
 from ..speed.engine import Engine
-from ..tensor_batches import common_length
+from ..tensor_batches import paired_up
 from ..terms import Size
 from .devices import pick_device, pick_dtype
 from .finder import Finder
 from .generator import Generator
-from .inputs import SEQUENCES, as_list, read_rows
 from .vae import Vae
 
 Pictures = Picture | Sequence[Picture]
+
+_SEQUENCES = (list, tuple, range)
 
 
 class TryOn:
@@ -54,7 +56,7 @@ class TryOn:
         self.mask, self.garment, self.check = self.finder.mask, self.finder.garment, self.finder.check
         dtype = pick_dtype(precision, self.device)
         with Store().naming_all_missing(releases_for(checkpoint, base, vae)):
-            self.checkpoint = open_checkpoint(checkpoint, base).with_loras(as_list(lora))
+            self.checkpoint = open_checkpoint(checkpoint, base).with_loras(_as_list(lora))
             self.vae_path = Store().locate(vae)
             autoencoder = Vae.load(self.vae_path, dtype, self.device, compile)
         self.generator = Generator(Engine(self.checkpoint.load(dtype, self.device)), autoencoder, compile)
@@ -71,13 +73,14 @@ class TryOn:
         framing: str = "auto",
     ) -> FramedPair:
         """What the model would get for this call."""
-        working = Size.parse(size or self.checkpoint.card.size)
-        return read_rows(self.finder, [person], [garment], [mask], category, cut_out, working, framing)[0].pair
+        framer = Framer(Size.parse(size or self.checkpoint.card.size), framing, cut_out)
+        (pair,) = prepare_pairs([person], [mask], [garment], category, framer, self.finder.parsers)
+        return pair.pictures
 
     def __call__(self, person: Pictures, garment: Pictures, mask: Pictures | None = None, **options: Any) -> Any:
         """One picture for single inputs, a list if any input is a list. The options are those of `batch`."""
-        results = self.batch(as_list(person), as_list(garment), as_list(mask), **options)
-        several = any(isinstance(each, SEQUENCES) for each in (person, garment, mask, options.get("seed")))
+        results = self.batch(_as_list(person), _as_list(garment), _as_list(mask), **options)
+        several = any(isinstance(each, _SEQUENCES) for each in (person, garment, mask, options.get("seed")))
         return results if several else results[0]
 
     def batch(
@@ -107,30 +110,39 @@ class TryOn:
         card = self.checkpoint.card
         overrides = {"sampler": sampler, "steps": steps, "guidance": guidance, "eta": eta, "reuse": reuse}
         sampling = card.sampling(preset, **overrides, inject=inject, garment_free=garment_free)
-        seeds = as_list(seed)
+        seeds = _as_list(seed)
         for each in seeds:
             require_seed(each)
-        count = common_length(person=len(people), garment=len(garments), mask=len(masks), seed=len(seeds))
-        seeds *= count // len(seeds)
-        if batch_size < 1:
-            raise TryOnError(f"batch_size must be at least 1, not {batch_size}.")
-        working = Size.parse(size or card.size)
+        rows = paired_up(person=people, garment=garments, mask=masks, seed=seeds)
+        require_within("batch_size", batch_size, 1, math.inf)
+        framer = Framer(Size.parse(size or card.size), framing, cut_out)
 
         # Everything is read first, so that a bad picture late in a list wastes no sampling.
-        rows = read_rows(self.finder, people, garments, masks, category, cut_out, working, framing)
-        for each_category in {row.category for row in rows}:
-            card.warn_if_unsuited(working, each_category)
-        rows *= count // len(rows)
-        photo_of = lru_cache(maxsize=1)(lambda index: read_image(people[index], "person"))
+        pairs = prepare_pairs(people, masks, garments, category, framer, self.finder.parsers)
+        for each_category in {pair.category for pair in pairs}:
+            card.warn_if_unsuited(framer.size, each_category)
 
-        results: list[Image.Image] = []
-        with tqdm(desc=str(self.device), total=count * sampling.steps, unit="step", disable=not progress) as bar:
-            for start in range(0, count, batch_size):
-                batch = slice(start, start + batch_size)
-                condition = self.generator.encode_pairs([row.pair for row in rows[batch]])
-                latents = self.generator.sample(condition, sampling, seeds[batch], bar.update)
-                for row, picture in zip(rows[batch], map(to_image, self.generator.decode(latents)), strict=True):
-                    results.append(
-                        paste(photo_of(len(results) % len(people)), row.framed, picture) if paste_back else picture
-                    )
-        return results
+        takes = paired_up(pair=pairs, seed=seeds)
+        generated = self._generate(takes, sampling, batch_size, progress)
+        if not paste_back:
+            return list(generated)
+        shared_photo = read_image(people[0], "person") if len(people) == 1 else None
+        return [
+            pasted_back(shared_photo or read_image(person, "person"), pair.framed, picture)
+            for picture, (pair, _), (person, *_) in zip(generated, takes, rows, strict=True)
+        ]
+
+    def _generate(
+        self, takes: Sequence[tuple[PreparedPair, int]], sampling: Sampling, batch_size: int, progress: bool
+    ) -> Iterator[Image.Image]:
+        """The model's own picture for each pair and its seed."""
+        with tqdm(desc=str(self.device), total=len(takes) * sampling.steps, unit="step", disable=not progress) as bar:
+            for start in range(0, len(takes), batch_size):
+                pairs, seeds = zip(*takes[start : start + batch_size], strict=True)
+                condition = self.generator.encode_pairs([pair.pictures for pair in pairs])
+                latents = self.generator.sample(condition, sampling, seeds, bar.update)
+                yield from map(to_image, self.generator.decode(latents))
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, _SEQUENCES) else [value]

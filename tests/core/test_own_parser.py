@@ -14,7 +14,10 @@ from recatvton_core import Finder, TryOn, TryOnError
 from recatvton_core.checkpoints.catalogue import DEMO_FILE, OWN_PARSER_FILE
 from recatvton_core.cli.main import main
 from recatvton_core.demo.drawing import UNSEEN, draw, draw_parts, example
+from recatvton_core.imaging.pairs import Framer
+from recatvton_core.pairing.preparing import prepare_pairs
 from recatvton_core.parsing.parts import Part
+from recatvton_core.terms import Size
 from support import pictures
 from support.host import link
 from support.pictures import gap, levels
@@ -79,7 +82,7 @@ def test_with_no_garment_the_photo_stays_whole_and_the_category_is_asked_for(fin
     found = finder.garment(Image.fromarray(data.gravel()))
     assert found.category is None and opaque(found.cut_out).all() and "whole photo" in caplog.text
     with pytest.raises(TryOnError, match="Give its category"):
-        finder.photo_and_mask(example(1).person, None, found.finding)
+        prepare_pairs([example(1).person], [None], [found.photo], None, Framer(Size(96, 128)), finder.parsers)
 
 
 def test_a_file_that_is_no_head_is_refused():

@@ -13,6 +13,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from recatvton_core import TryOn
 from recatvton_core.demo.drawing import SIZE, UNSEEN
+from recatvton_core.imaging.pairs import Framer
 from recatvton_core.method.canvas import split
 from recatvton_core.model.config import Architecture
 from recatvton_core.terms import Size
@@ -282,7 +283,7 @@ def test_ablate_trains_three_rows_and_scores_four(tmp_path):
 
 
 def test_the_probe_sees_points_attend_to_their_own_part_of_the_garment(tmp_path):
-    example = Pair("", UNSEEN, UNSEEN, UNSEEN, "upper").example(SIZE, "auto")
+    example = Pair("", UNSEEN, UNSEEN, UNSEEN, "upper").framed(Framer(SIZE))
     noise, maps = probing.attend(TryOn("demo"), example, [(0.5, 0.38), (0.5, 0.7)], 500)
     assert noise.shape == (1, 4, 16, 12) and torch.allclose(maps.sum((1, 2)), torch.ones(2))
     rows = split(maps)[1].sum(2)

@@ -12,6 +12,7 @@ from recatvton_core import TryOnError
 from recatvton_core.atomic import sole_user
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.demo.drawing import draw
+from recatvton_core.imaging.pairs import Framer
 from recatvton_core.imaging.pixels import to_pixels
 from recatvton_core.masking.fit import Fit
 from recatvton_core.masking.making import mask_from_parts
@@ -155,7 +156,7 @@ def test_a_copy_without_masks_gets_them_from_its_label_maps(tmp_path, layout):
         shutil.rmtree(masks)
     for pair in read_data_set(Selection(str(root)), Faults()).pairs:
         expected = mask_from_parts(to_parts(labels, scheme), Fit(pair.category))
-        assert pictures.gap(pair.example(Size(384, 512), "whole").mask, expected).mean() < 0.5
+        assert pictures.gap(pair.framed(Framer(Size(384, 512), "whole")).mask, expected).mean() < 0.5
 
 
 def test_two_photos_are_enough_for_a_pair(small, tmp_path):

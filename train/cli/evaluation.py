@@ -194,6 +194,7 @@ def ablate(options: argparse.Namespace) -> int:
 def probe(options: argparse.Namespace) -> None:
     """Picture the garment half's predicted noise, and where points on the person attend in the garment."""
     from recatvton_core.imaging.files import save_image
+    from recatvton_core.imaging.pairs import Framer
     from recatvton_core.sheets import Faults
 
     from ..data.layouts import read_data_set
@@ -208,9 +209,8 @@ def probe(options: argparse.Namespace) -> None:
     if data.pairs[options.index].mask is None:
         raise TryOnError("That row has no mask. Make one with `recatvton mask`, and name it in the sheet.")
     tryon = core.load_model(options)
-    example = data.pairs[options.index].example(
-        Size.parse(options.size or tryon.checkpoint.card.size), options.framing or data.framing
-    )
+    framer = Framer(Size.parse(options.size or tryon.checkpoint.card.size), options.framing or data.framing)
+    example = data.pairs[options.index].framed(framer)
     for name, picture in probing.probe(tryon, example, points)._asdict().items():
         save_image(picture, options.out / f"{name}.png")
         print(options.out / f"{name}.png")

@@ -9,9 +9,9 @@ from tqdm.auto import tqdm
 from recatvton_core.atomic import write_text
 from recatvton_core.errors import MissingWeights, TryOnError
 from recatvton_core.garments.finding import Finding
-from recatvton_core.garments.search import refuse_if_swapped
 from recatvton_core.hashing import file_identity
-from recatvton_core.imaging.files import describe, read_image, save_image
+from recatvton_core.imaging.files import describe, save_image
+from recatvton_core.pairing.reading import read_garment, refuse_if_swapped
 from recatvton_core.sheets import Faults
 from recatvton_core.standalone.finder import Finder
 
@@ -47,14 +47,11 @@ def _with_garment(pair: Pair, folder: Path, cut_out: bool, finder: Finder) -> Pa
     notes, picture = folder / f"{stem}.json", folder / f"{stem}.png"
     facts = json.loads(notes.read_bytes()) if notes.exists() else {}
     if not facts or (needs_category and not facts["category"]) or (cut_out and not facts["cut_out"]):
-        garment = finder.garment(pair.garment, pair.category, cut_out, needs_category)
+        garment = read_garment(
+            pair.garment, finder.parsers, pair.category, cut_out=cut_out, needs_category=needs_category
+        )
         if garment.finding.needs_cutting:
-            refuse_if_swapped(
-                read_image(Path(str(pair.person)), "person"),
-                garment.finding,
-                finder.parsers,
-                describe(Path(str(pair.person)), "person"),
-            )
+            refuse_if_swapped(Path(str(pair.person)), garment.finding, finder.parsers)
             save_image(garment.shown, picture)
         facts = {"category": garment.category, "worn": garment.finding.worn, "cut_out": cut_out}
         write_text(notes, json.dumps(facts))

@@ -11,13 +11,10 @@ from recatvton_core.demo.drawing import draw
 from recatvton_core.errors import TryOnError
 from recatvton_core.hashing import file_identity
 from recatvton_core.imaging.files import describe, read_image, read_upright
-from recatvton_core.imaging.framing import frame_person
-from recatvton_core.imaging.garment import frame_garment
-from recatvton_core.imaging.pairs import FramedPair
+from recatvton_core.imaging.pairs import FramedPair, Framer
 from recatvton_core.masking.fit import Fit
 from recatvton_core.masking.making import mask_from_parts
 from recatvton_core.parsing.label_maps import to_parts
-from recatvton_core.terms import Size
 
 Source = Path | int  # a file, or the number of a drawing
 _drawing = lru_cache(maxsize=2)(draw)
@@ -33,7 +30,7 @@ class Pair:
     line: int = 0  # in its sheet or list
     scheme: str | None = None  # if set, `mask` is a label map in this scheme, to make the mask from
 
-    def example(self, size: Size, framing: str) -> FramedPair:
+    def framed(self, framer: Framer) -> FramedPair:
         """Framed by the same code as at inference. An error names every file that is at fault."""
         pictures, errors = [], []
         for role in ("person", "garment", "mask"):
@@ -45,8 +42,7 @@ class Pair:
             raise TryOnError(" ".join(errors))
         person, garment, mask = pictures
         mask_name = describe(self.mask, "mask") if isinstance(self.mask, Path) else "The mask"
-        framed = frame_person(person, mask, size, framing, mask_name)
-        return FramedPair(framed.person, framed.mask, frame_garment(garment, size, framing))
+        return FramedPair.of(framer.person(person, mask, mask_name), framer.garment(garment))
 
     def fingerprint(self) -> str:
         """Changes with the pictures' content, and not with where they are kept."""
@@ -62,7 +58,9 @@ class Pair:
             name = describe(source, "label map")
             parts = to_parts(read_upright(source, "label map"), self.scheme, name)
             return mask_from_parts(parts, Fit(str(self.category)), name=name)
-        return getattr(_drawing(source), role) if isinstance(source, int) else read_image(source, role)
+        if isinstance(source, int):
+            return getattr(_drawing(source), role)
+        return read_image(source, role, keep_grey=role == "mask")
 
 
 def mark_of(source: Source) -> str:

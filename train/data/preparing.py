@@ -14,9 +14,9 @@ from recatvton_core.atomic import sole_user
 from recatvton_core.checkpoints.catalogue import OWN_PARSER
 from recatvton_core.checkpoints.loading import CPU
 from recatvton_core.errors import MissingWeights, TryOnError, counted, log
-from recatvton_core.imaging.pairs import FramedPair
+from recatvton_core.imaging.pairs import FramedPair, Framer
 from recatvton_core.imaging.pixels import to_pixels
-from recatvton_core.method.conditioning import hide, latent_mask, require_finite
+from recatvton_core.method.conditioning import encode_unscaled, require_finite
 from recatvton_core.parsing.own import OwnParser
 from recatvton_core.sheets import Faults
 from recatvton_core.standalone.finder import Finder
@@ -51,52 +51,57 @@ def prepare(
     device: torch.device = CPU,
     vetting: Vetting = Vetting(),
 ) -> int:
-    """Returns how many pairs had to be encoded."""
-    faults = Faults()
+    """Make the cache in `out` hold the selection's pairs. Returns how many had to be encoded."""
+    faults, finder = Faults(), Finder(parser, device)
     data = read_data_set(selection, faults)
-    framing, finder = framing or data.framing, Finder(parser, device)
-
+    framer = Framer(size, framing or data.framing, selection.cut_out)
     with sole_user(out), Cache.open(out, create=True) as store:
-        known = store.begin({"size": str(size), "framing": framing})
-        pairs = readable(data.pairs, faults)
-        pairs = completed(pairs, out / "masks", selection.cut_out and framing == "auto", finder, faults)
+        known = store.begin({"size": str(size), "framing": framer.framing})
+        pairs = completed(readable(data.pairs, faults), out / "masks", framer.cuts_out, finder, faults)
         keys = {pair: pair.fingerprint() for pair in pairs}
+
         new = list({key: pair for pair, key in keys.items() if key not in known}.values())
         checker = _checker(finder) if new and vetting.checks and data.kind != DRAWN else None
-        examples = _vetted(framed_pairs(new, size, framing, faults), checker, faults)
-        examples = iter(tqdm(examples, "encoding", len(new), unit="pair", disable=not new))
+        vetted = _vetted(framed_pairs(new, framer, faults), checker, faults)
         # After a fault the rest are only checked, so that one run names them all.
         wanted = (
-            (keys[pair], framed, flags) for pair, framed, flags in examples if vetting.skip_bad_rows or not faults.found
+            (keys[pair], framed, flags)
+            for pair, framed, flags in tqdm(vetted, "encoding", len(new), unit="pair", disable=not new)
+            if vetting.skip_bad_rows or not faults.found
         )
         encoded = _encode(wanted, store, cache(load_vae), size)
         if faults.found and not vetting.skip_bad_rows:
             write_problems(out, faults, Faults())
             faults.stop_if_any(selection.data, f"All are in {out / PROBLEMS}. --skip-bad-rows leaves them out.")
 
-        stored_flags = store.flags()
         pairs = [pair for pair in pairs if keys[pair] in known or keys[pair] in encoded]
-        flagged = {
-            pair: " ".join(found) for pair in pairs if vetting.checks and (found := stored_flags.get(keys[pair]))
-        }
+        stored_flags = store.flags() if vetting.checks else {}
+        flagged = {pair: " ".join(stored_flags[keys[pair]]) for pair in pairs if keys[pair] in stored_flags}
         _report(out, faults, flagged, vetting)
-        write_contact_sheet(out, pairs, flagged, size, framing)
-        if not vetting.skip_flagged and len(pairs) >= _ENOUGH_TO_TELL and len(flagged) > len(pairs) / 2:
-            raise TryOnError("Most people do not wear their row's garment. Are the rows out of step? See --no-checks.")
-        if not (pairs := [pair for pair in pairs if not (vetting.skip_flagged and pair in flagged)]):
+        write_contact_sheet(out, pairs, flagged, framer)
+        if not (pairs := _kept(pairs, flagged, vetting)):
             raise TryOnError(f"No pair of {selection.data} is left. See {out / PROBLEMS}.")
-        if dropped := store.finish(_contents(size, pairs, keys)):
-            log.warning(
-                "%s no longer trains on %s of before. To keep them, list them too.", out, counted(dropped, "pair")
-            )
+        dropped = store.finish(_contents(size, pairs, keys))
+    if dropped:
+        log.warning("%s no longer trains on %s of before. To keep them, list them too.", out, counted(dropped, "pair"))
     log.info("%s holds %s at %s, %d of them new.", out, counted(len(pairs), f"{data.kind} pair"), size, len(encoded))
     return len(encoded)
 
 
-def encode_examples(vae: Vae, examples: Sequence[FramedPair]) -> Tensor:
-    """The cache's planes."""
-    person, mask, garment = (to_pixels(column, vae.device) for column in zip(*examples, strict=True))
-    planes = torch.cat([*map(vae.moments, (person, hide(person, mask), garment)), latent_mask(mask)], dim=1)
+def _kept(pairs: list[Pair], flagged: dict[Pair, str], vetting: Vetting) -> list[Pair]:
+    """The pairs to train on. Refuses a set of which most are flagged."""
+    if vetting.skip_flagged:
+        return [pair for pair in pairs if pair not in flagged]
+    if len(pairs) >= _ENOUGH_TO_TELL and len(flagged) > len(pairs) / 2:
+        raise TryOnError("Most people do not wear their row's garment. Are the rows out of step? See --no-checks.")
+    return pairs
+
+
+def encode_planes(vae: Vae, pairs: Sequence[FramedPair]) -> Tensor:
+    """What the cache keeps of each pair: the moments of the whole person, and then the condition's parts."""
+    person, mask, garment = (to_pixels(column, vae.device) for column in zip(*pairs, strict=True))
+    masked_person, small_mask, encoded_garment = encode_unscaled(vae.moments, person, mask, garment)
+    planes = torch.cat([vae.moments(person), masked_person, encoded_garment, small_mask], dim=1)
     require_finite(planes)
     return planes
 
@@ -129,7 +134,7 @@ def _encode(
     for first in examples:
         more = max(1, _COMMIT_PIXELS.get(vae().device.type, 1 << 16) // size.area) - 1
         keys, pictures, flags = zip(first, *islice(examples, more), strict=True)
-        store.add(keys, encode_examples(vae(), pictures), flags)
+        store.add(keys, encode_planes(vae(), pictures), flags)
         encoded.update(keys)
     return encoded
 
@@ -154,6 +159,9 @@ def _report(out: Path, faults: Faults, flagged: dict[Pair, str], vetting: Vettin
 
 def _contents(size: Size, pairs: list[Pair], keys: dict[Pair, str]) -> Contents:
     named = {pair.category for pair in pairs}
-    categories = [each for each in CATEGORIES if named & {each, None} and named != {None}]
+    if None not in named:
+        categories = [each for each in CATEGORIES if each in named]
+    else:  # a pair with no category may be of any
+        categories = list(CATEGORIES) if len(named) > 1 else []
     people, garments = map(list, zip(*(pair.marks() for pair in pairs), strict=True))
     return Contents(str(size), categories, [keys[pair] for pair in pairs], people, garments)

@@ -5,9 +5,9 @@ from pathlib import Path
 from recatvton_core.atomic import write_text
 from recatvton_core.imaging.contact import contact_sheet, labelled
 from recatvton_core.imaging.files import save_image
+from recatvton_core.imaging.pairs import Framer
 from recatvton_core.imaging.previews import model_view
 from recatvton_core.sheets import Faults
-from recatvton_core.terms import Size
 
 from .pairs import Pair
 
@@ -19,14 +19,12 @@ def write_problems(out: Path, faults: Faults, doubts: Faults) -> None:
     write_text(out / PROBLEMS, f"Bad:\n{faults.listing() or '  none'}\n\nFlagged:\n{doubts.listing() or '  none'}\n")
 
 
-def write_contact_sheet(out: Path, pairs: list[Pair], flagged: dict[Pair, str], size: Size, framing: str) -> None:
+def write_contact_sheet(out: Path, pairs: list[Pair], flagged: dict[Pair, str], framer: Framer) -> None:
     """Flagged pairs first, and then others from all through the set."""
     others = [pair for pair in pairs if pair not in flagged]
     shown = list(flagged)[: _SHOWN // 2]
     shown += others[:: max(1, len(others) // (_SHOWN - len(shown)))][: _SHOWN - len(shown)]
-    cells = [
-        labelled(model_view(*pair.example(size, framing)), f"{pair.name} {flagged.get(pair, '')}") for pair in shown
-    ]
+    cells = [labelled(model_view(*pair.framed(framer)), f"{pair.name} {flagged.get(pair, '')}") for pair in shown]
     if cells:
         rows = [cells[start : start + _COLUMNS] for start in range(0, len(cells), _COLUMNS)]
         save_image(contact_sheet(rows), out / CONTACT_SHEET)

@@ -17,7 +17,7 @@ from recatvton_core.checkpoints.tensorfile import TensorFile
 from recatvton_core.errors import TryOnError
 from recatvton_core.hashing import digest, file_identity
 from recatvton_core.imaging.files import save_image
-from recatvton_core.imaging.pairs import FramedPair
+from recatvton_core.imaging.pairs import FramedPair, Framer
 from recatvton_core.imaging.pixels import to_image
 from recatvton_core.method.presets import Sampling
 from recatvton_core.sheets import Faults
@@ -67,23 +67,21 @@ def generate(
     """
     faults = Faults()
     data = read_data_set(selection, faults)
-    framing = protocol.framing or data.framing
+    framer = Framer(protocol.size, protocol.framing or data.framing, selection.cut_out)
     with ExitStack() as stack:
         with team.main_first():
             if team.is_main:
                 stack.enter_context(sole_user(out))
-            cut_out = selection.cut_out and framing == "auto"
-            pairs = completed(
-                readable(data.pairs, faults), parsed or out / "parsed", cut_out, Finder(parser, tryon.device), faults
-            )
+            finder = Finder(parser, tryon.device)
+            pairs = completed(readable(data.pairs, faults), parsed or out / "parsed", framer.cuts_out, finder, faults)
             todo = [pair for pair in pairs if not (out / PASTED / (pair.name + protocol.suffix)).exists()]
             if team.is_main:
                 faults.stop_if_any(selection.data)
-                _claim(out, _facts(tryon, selection, data.kind, pairs, protocol) | {"framing": framing})
+                _claim(out, _facts(tryon, selection, data.kind, pairs, protocol) | {"framing": framer.framing})
         team.wait()  # every process has listed what is missing before any adds to it
 
         todo = team.share(todo)
-        examples = ((pair.name, framed) for pair, framed in framed_pairs(todo, protocol.size, framing, faults))
+        examples = ((pair.name, framed) for pair, framed in framed_pairs(todo, framer, faults))
         with tqdm(desc="generating", total=len(todo), unit="picture", disable=not (todo and team.is_main)) as bar:
             while chunk := dict(islice(examples, batch)):
                 faults.stop_if_any(selection.data)

@@ -17,9 +17,11 @@ from tqdm.auto import tqdm
 
 from recatvton_core.errors import TryOnError, log, require_choice, some
 from recatvton_core.imaging.colour import as_srgb
-from recatvton_core.imaging.files import describe, pictures_in, read_image
-from recatvton_core.imaging.masks import checked, to_region
+from recatvton_core.imaging.files import pictures_in, read_image
+from recatvton_core.imaging.masks import read_mask
 from recatvton_core.imaging.pixels import to_pixels
+from recatvton_core.imaging.regions import to_region
+from recatvton_core.imaging.resizing import aspect_difference
 
 from . import distances, features
 from .names import MASKED, METRICS, OF_SETS, PERCEPTUAL
@@ -107,7 +109,7 @@ class Scorer:
         return values
 
     def _inside(self, reference: Image.Image, result: Image.Image, path: Path) -> dict[str, float]:
-        mask, _ = checked(read_image(path, "mask"), result.size, describe(path, "mask"))
+        mask = read_mask(path, result.size)
         region = to_region(mask.resize(result.size, Image.Resampling.LANCZOS))
         truth, found = np.asarray(reference)[region], np.asarray(result)[region]
         values = {
@@ -151,6 +153,6 @@ def _read(path: Path) -> Image.Image:
 
 
 def _like(reference: Image.Image, result: Image.Image, path: Path) -> Image.Image:
-    if abs(reference.width * result.height / (reference.height * result.width) - 1) > 0.05:
+    if aspect_difference(reference.size, result.size) > 0.05:
         raise TryOnError(f"{path} is {reference.size} and its result {result.size}: they do not show the same frame.")
     return reference.resize(result.size, Image.Resampling.LANCZOS)

@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance
 
-from recatvton_core.imaging.masks import Region
+from recatvton_core.imaging.regions import Region
 from recatvton_core.parsing.parts import Part
 
 from .grounds import SIZE, Levels, any_colour, to_picture

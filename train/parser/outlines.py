@@ -16,7 +16,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from recatvton_core.imaging.geometry import extent
-from recatvton_core.imaging.masks import Region, despeckle, islands
+from recatvton_core.imaging.regions import Region, despeckle, islands
 from recatvton_core.parsing.network import PATCH, Backbone, normalised
 
 _SAM, _SAM_SIDE = "facebook/sam2.1-hiera-tiny", 512  # half its usual side: these photos are no larger

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from recatvton_core.imaging.masks import Region
+from recatvton_core.imaging.regions import Region
 from recatvton_core.masking.shapes import hull
 from recatvton_core.parsing.parts import Part
 

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from recatvton_core.demo.drawing import UNSEEN, draw, draw_parts
 from recatvton_core.imaging.geometry import extent
-from recatvton_core.imaging.masks import Region
+from recatvton_core.imaging.regions import Region
 from recatvton_core.masking.shapes import hull
 from recatvton_core.parsing.parts import CLOTHES, SCENES, Part
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import torch
 from PIL import Image
 
-from .imaging.pairs import FramedPair
-from .imaging.pixels import to_pixels
-from .method.canvas import Condition
-from .method.conditioning import Encoder, encode_condition
+from ..imaging.pairs import FramedPair
+from ..imaging.pixels import to_pixels
+from ..method.canvas import Condition
+from ..method.conditioning import Encoder, encode_condition
 
 
 def encode_pairs(encode: Encoder, pairs: Sequence[FramedPair], device: torch.device | None = None) -> Condition:
-    """One row for each pair. A picture that all of them share is encoded once."""
+    """A condition with one row for each pair. A picture that all of them share is encoded once."""
     people, masks, garments = (to_pixels(_unless_shared(column), device) for column in zip(*pairs, strict=True))
     return encode_condition(encode, people, masks, garments).shared_by(len(pairs))
 
