@@ -97,9 +97,6 @@ def from_metadata(text: str) -> tuple[Card, Architecture]:
 
 
 def _known(kind: type, facts: dict[str, Any]) -> dict[str, Any]:
-    return with_tuples({each.name: facts[each.name] for each in fields(kind) if each.name in facts})
-
-
-def with_tuples(facts: dict[str, Any]) -> dict[str, Any]:
-    """JSON has only lists; frozen settings need tuples."""
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in facts.items()}
+    """Those facts that are fields of the dataclass `kind`, with JSON's lists as tuples."""
+    known = {each.name: facts[each.name] for each in fields(kind) if each.name in facts}
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in known.items()}

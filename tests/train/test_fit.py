@@ -195,9 +195,12 @@ def test_the_last_good_state_survives(cache, tmp_path, capsys, monkeypatch):
     ("text", "message"),
     [
         ("stpes = 1", "stpes"),
-        ('steps = "many"', "steps must be int"),
-        ("dropout = 2", "from 0 to 1"),
-        ("widths = 8", "list"),
+        ('steps = "many"', "steps is 'many'. Input should be a valid integer"),
+        ("dropout = 2", "less than or equal to 1"),
+        ("learning_rate = nan", "learning_rate is nan"),
+        ("batch = true", "valid integer"),
+        ('mode = "all"', "'attention' or 'lora'"),
+        ("widths = 8", "widths is 8"),
         ("=", "TOML"),
     ],
 )

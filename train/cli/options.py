@@ -5,6 +5,8 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic import TypeAdapter
+
 from recatvton_core.cli.options import add_cut_out, add_worksheet
 from recatvton_core.errors import TryOnError
 from recatvton_core.terms import CATEGORIES, SCHEMES
@@ -15,6 +17,9 @@ from ..fitting.team import Team
 
 if TYPE_CHECKING:
     from ..data.layouts import Selection
+
+
+_TYPES = {"string": str, "integer": int, "number": float}
 
 
 def positive(text: str) -> int:
@@ -69,22 +74,34 @@ def add_settings(parser: argparse.ArgumentParser, defaults: dict[str, Any] | Non
     group.add_argument(
         "--config", type=Path, metavar="FILE", help="TOML or JSON, with the flags' names and underscores"
     )
-    for setting in fields(Settings):
-        if defaults is not None and setting.name == "init":
-            continue
-        rules, usual = setting.metadata, (defaults or {}).get(setting.name, setting.default)
-        flag: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
-        if rules["kind"] is not bool:
-            flag = {"type": rules["kind"], "choices": rules.get("choices"), "nargs": "+" if rules.get("many") else None}
-        default = "" if usual is None or rules["kind"] is bool else f" [{usual}]"
-        group.add_argument("--" + setting.name.replace("_", "-"), help=rules["help"] + default, **flag)
+    for name, schema in TypeAdapter(Settings).json_schema()["properties"].items():
+        if defaults is None or name != "init":
+            _add_flag(group, name, schema, (defaults or {}).get(name, schema["default"]))
+
+
+def _add_flag(group: "argparse._ArgumentGroup", name: str, schema: dict[str, Any], default: Any) -> None:
+    """The flag for one setting, from its JSON schema."""
+    flag, text = "--" + name.replace("_", "-"), schema["description"]
+    schema = schema.get("anyOf", [schema])[0]  # the other choice is null
+    if schema["type"] == "boolean":
+        group.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
+        return
+    text += "" if default is None else f" [{default}]"
+    if schema["type"] == "array":
+        group.add_argument(flag, type=_TYPES[schema["items"]["type"]], nargs="+", help=text)
+    else:
+        group.add_argument(flag, type=_TYPES[schema["type"]], choices=schema.get("enum"), help=text)
 
 
 def settings(
     options: argparse.Namespace, resumed: Settings | None = None, defaults: dict[str, Any] | None = None
 ) -> Settings:
     preset = getattr(options, "preset", None)
-    values = asdict(resumed) if resumed and not preset else dict(PRESETS[preset] if preset else defaults or {})
+    values = dict(defaults or {})
+    if preset:
+        values = dict(PRESETS[preset])
+    elif resumed:
+        values = asdict(resumed)
     if options.config:
         values |= read_settings_file(options.config)
     if options.steps and options.epochs:

@@ -21,10 +21,11 @@ from ..data.layouts import Selection
 from ..fitting.loop import fit
 from ..fitting.presets import TABLE_3
 from ..fitting.run_folder import MODEL, SETTINGS, STATE, fingerprint_of
-from ..fitting.settings import Settings, read_settings_file
+from ..fitting.settings import MAY_CHANGE, Settings, read_settings_file
+from ..fitting.starting import settled
 from ..fitting.team import Team
 from ..tables import named_rows_table
-from .generating import GARMENTS, MASKS, RAW, REAL, Protocol, generate
+from .generating import GARMENTS, MASKS, RAW, REAL, Generating, Protocol
 from .report import pairings
 from .scoring import Scorer
 
@@ -40,7 +41,8 @@ Scores = dict[str, list[float]]  # each metric's value for each seed
 def train_rows(cache: Path, out: Path, settings: Settings, team: Team) -> bool:
     """Every row gets the same data, seed and steps. False if a signal stopped it."""
     with Cache.open(cache) as opened:
-        data, stamp = fingerprint_of(opened.contents()), out / "models" / "data.sha256"
+        contents = opened.contents()
+    data, stamp = fingerprint_of(contents), out / "models" / "data.sha256"
     if stamp.exists() and stamp.read_text() != data:
         raise TryOnError(
             f"{stamp.parent} was trained on other data, so the rows would not compare. Choose another --out."
@@ -49,19 +51,21 @@ def train_rows(cache: Path, out: Path, settings: Settings, team: Team) -> bool:
     for row, run in list(_RUNS.items())[:-1]:
         folder, own = out / "models" / run, replace(settings, **TABLE_3[row])
         if (folder / MODEL).exists() and not (folder / STATE).exists():
-            earlier = Settings.from_values(read_settings_file(folder / SETTINGS))
-            if own.changes(earlier, free=False) or (own.steps, own.learning_rate) != (
-                earlier.steps,
-                earlier.learning_rate,
-            ):
-                raise TryOnError(
-                    f"{folder} was trained with other settings, so the rows would not compare. Choose another --out."
-                )
+            _require_same_training(folder, settled(own, contents, None, own.validate_every != 0))
         elif not fit(cache, folder, own, team.device):
             return False
         elif team.is_main:
             (folder / STATE).unlink()  # four times the model's size, and its absence marks the row as trained
     return True
+
+
+def _require_same_training(folder: Path, settings: Settings) -> None:
+    """Refuse a finished row that would have other weights under these settings."""
+    earlier = Settings.from_values(read_settings_file(folder / SETTINGS))
+    if settings.changes(earlier).keys() - (MAY_CHANGE - {"steps", "learning_rate"}):
+        raise TryOnError(
+            f"{folder} was trained with other settings, so the rows would not compare. Choose another --out."
+        )
 
 
 @dataclass(frozen=True)
@@ -75,11 +79,10 @@ class Ablation:
     team: Team
 
     def run(self) -> None:
-        wanted = [(row, self.sampling.guidance) for row in TABLE_3] + [
-            (row, each) for row in SWEPT.values() for each in GUIDANCES
-        ]
+        wanted = {(row, self.sampling.guidance) for row in TABLE_3}
+        wanted |= {(row, guidance) for row in SWEPT.values() for guidance in GUIDANCES}
         load = lru_cache(maxsize=1)(lambda run: TryOn(self.out / "models" / run / MODEL, device=self.team.device))
-        ordered = sorted(set(wanted), key=lambda job: (list(TABLE_3).index(job[0]), job[1]))
+        ordered = sorted(wanted, key=lambda job: (list(TABLE_3).index(job[0]), job[1]))
         scores = {(row, guidance): self._score(load(_RUNS[row]), row, guidance) for row, guidance in ordered}
         if not self.team.is_main:
             return
@@ -88,12 +91,7 @@ class Ablation:
         write_text(self.out / "ablation.json", json.dumps({"table": table, "sweep": sweep}, indent=2))
         flat = {f"{recipe}, {each}": values for recipe, runs in sweep.items() for each, values in runs.items()}
         parts = [f"# Ablation\n\nWithout paste-back. Mean ± standard deviation over {self.seeds} sampling seeds."]
-        for corner, rows in (("Table 3", table), ("Guidance", flat)):
-            parts.append(
-                named_rows_table(
-                    corner, {name: {k: _spread(v) for k, v in each.items()} for name, each in rows.items()}
-                )
-            )
+        parts += [_scores_table("Table 3", table), _scores_table("Guidance", flat)]
         write_text(self.out / "ablation.md", "\n\n".join([*parts, "![](sweep-plot.png)", "![](sweep-grid.png)\n"]))
         _plot(sweep, self.out / "sweep-plot.png")
         self._grid()
@@ -108,7 +106,7 @@ class Ablation:
             protocol = Protocol(sampling, tryon.checkpoint.card.size, None, seed, self.format)
             for test in pairings(self.scorer.metrics):
                 folder = self._folder(row, guidance, seed, test)
-                generate(tryon, replace(self.selection, unpaired=test == "unpaired"), protocol, folder, self.team)
+                Generating(tryon, self.selection, protocol, self.team).for_test(test).into(folder)
                 if self.team.is_main:
                     measured = self.scorer.measure(folder / REAL, folder / RAW, folder / MASKS, test == "paired")
                     for metric, value in measured.summary().items():
@@ -121,6 +119,11 @@ class Ablation:
         rows = zip(*(map(read_image, pictures_in(folder)[:_GRID_ROWS]) for folder in columns), strict=True)
         captions = ["garment", *(f"{recipe} {each:g}" for recipe in SWEPT for each in GUIDANCES)]
         save_image(contact_sheet(list(rows), captions, 160), self.out / "sweep-grid.png")
+
+
+def _scores_table(corner: str, rows: dict[str, Scores]) -> str:
+    cells = {name: {metric: _spread(seeds) for metric, seeds in scores.items()} for name, scores in rows.items()}
+    return named_rows_table(corner, cells)
 
 
 def _spread(values: list[float]) -> str:

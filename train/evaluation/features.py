@@ -17,7 +17,6 @@ from recatvton_core.parsing.network import PATCH, Backbone, normalised
 
 Features = Callable[[Sequence[Image.Image]], Tensor]
 
-DINO = "facebook/dinov2-small"
 _SQUEEZENET = "https://download.pytorch.org/models/squeezenet1_1-b8a52dc0.pth"
 
 
@@ -47,13 +46,14 @@ def inception(device: torch.device) -> Features:
 
 
 def dino(device: torch.device) -> Features:
-    """The class token of the whole picture: DINOv2's usual centre crop would cut off heads and hems."""
-    from transformers import AutoImageProcessor, AutoModel
+    """DINOv2's class token, of the whole picture: its usual centre crop would cut off heads and hems."""
+    network = Backbone(Store().locate(BACKBONE)).to(device).model
 
-    with _needing("dino", f"https://huggingface.co/{DINO}", "Hugging Face's cache"):
-        processor, network = AutoImageProcessor.from_pretrained(DINO), AutoModel.from_pretrained(DINO).to(device).eval()
-    options = {"size": {"height": 224, "width": 224}, "do_center_crop": False, "return_tensors": "pt"}
-    return lambda images: network(**processor(list(images), **options).to(device)).pooler_output
+    def class_tokens(images: Sequence[Image.Image]) -> Tensor:
+        squares = [image.resize((224, 224), Image.Resampling.BICUBIC) for image in images]
+        return network(normalised(squares).to(device)).pooler_output
+
+    return class_tokens
 
 
 def dino_patches(device: torch.device) -> Callable[[Image.Image, Image.Image, Image.Image], float]:

@@ -51,45 +51,53 @@ class Protocol:
         return ".jpg" if self.format == "jpeg" else ".png"
 
 
-def generate(
-    tryon: TryOn,
-    selection: Selection,
-    protocol: Protocol,
-    out: Path,
-    team: Team,
-    batch: int = 8,
-    parser: str = OWN_PARSER,
-    parsed: Path | None = None,
-) -> DataSet:
-    """Writes each pair's reference, mask, garment, and result with and without paste-back. Resumes.
+@dataclass(frozen=True)
+class Generating:
+    """One model's run over one selection of pairs."""
 
-    The parser's masks are kept in `parsed`, by default inside `out`.
-    """
-    faults = Faults()
-    data = read_data_set(selection, faults)
-    framer = Framer(protocol.size, protocol.framing or data.framing, selection.cut_out)
-    with ExitStack() as stack:
-        with team.main_first():
-            if team.is_main:
-                stack.enter_context(sole_user(out))
-            finder = Finder(parser, tryon.device)
-            pairs = completed(readable(data.pairs, faults), parsed or out / "parsed", framer.cuts_out, finder, faults)
-            todo = [pair for pair in pairs if not (out / PASTED / (pair.name + protocol.suffix)).exists()]
-            if team.is_main:
-                faults.stop_if_any(selection.data)
-                _claim(out, _facts(tryon, selection, data.kind, pairs, protocol) | {"framing": framer.framing})
-        team.wait()  # every process has listed what is missing before any adds to it
+    tryon: TryOn
+    selection: Selection
+    protocol: Protocol
+    team: Team
+    batch: int = 8
+    parser: str = OWN_PARSER
 
-        todo = team.share(todo)
-        examples = ((pair.name, framed) for pair, framed in framed_pairs(todo, framer, faults))
-        with tqdm(desc="generating", total=len(todo), unit="picture", disable=not (todo and team.is_main)) as bar:
-            while chunk := dict(islice(examples, batch)):
-                faults.stop_if_any(selection.data)
-                _make(tryon, chunk, protocol, out)
+    def for_test(self, test: str) -> "Generating":
+        """The same for the test 'paired' or 'unpaired'."""
+        return replace(self, selection=replace(self.selection, unpaired=test == "unpaired"))
+
+    def into(self, out: Path, parsed: Path | None = None) -> DataSet:
+        """Write each pair's reference, mask, garment, and result with and without paste-back. Resumes.
+
+        The parser's masks are kept in `parsed`, by default inside `out`.
+        """
+        selection, protocol, team, faults = self.selection, self.protocol, self.team, Faults()
+        data = read_data_set(selection, faults)
+        framer = Framer(protocol.size, protocol.framing or data.framing, selection.cut_out)
+        with ExitStack() as stack:
+            with team.main_first():
+                if team.is_main:
+                    stack.enter_context(sole_user(out))
+                finder, masks = Finder(self.parser, self.tryon.device), parsed or out / "parsed"
+                pairs = completed(readable(data.pairs, faults), masks, framer.cuts_out, finder, faults)
+                missing = [pair for pair in pairs if not (out / PASTED / (pair.name + protocol.suffix)).exists()]
+                if team.is_main:
+                    faults.stop_if_any(selection.data)
+                    _claim(out, _facts(self.tryon, selection, data.kind, pairs, protocol) | {"framing": framer.framing})
+            team.wait()  # every process has listed what is missing before any adds to it
+            self._make_all(team.share(missing), framer, out)
+            team.wait()
+        return replace(data, pairs=pairs)
+
+    def _make_all(self, pairs: list[Pair], framer: Framer, out: Path) -> None:
+        faults, is_shown = Faults(), bool(pairs) and self.team.is_main
+        named = ((pair.name, framed) for pair, framed in framed_pairs(pairs, framer, faults))
+        with tqdm(desc="generating", total=len(pairs), unit="picture", disable=not is_shown) as bar:
+            while chunk := dict(islice(named, self.batch)):
+                faults.stop_if_any(self.selection.data)
+                _make(self.tryon, chunk, self.protocol, out)
                 bar.update(len(chunk))
-        faults.stop_if_any(selection.data)
-        team.wait()
-    return replace(data, pairs=pairs)
+        faults.stop_if_any(self.selection.data)
 
 
 def leak_note(tryon: TryOn, pairs: list[Pair]) -> str | None:

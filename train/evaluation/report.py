@@ -3,7 +3,6 @@
 import json
 import platform
 from collections.abc import Sequence
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,11 +16,10 @@ from recatvton_core.imaging.contact import contact_sheet
 from recatvton_core.imaging.files import read_image, save_image
 
 from ..data.layouts import DataSet, Selection
-from ..fitting.team import Team
 from ..tables import named_rows_table
 from . import published
 from .efficiency import measure_efficiency
-from .generating import GARMENTS, JPEG_QUALITY, MASKS, PASTED, PROTOCOL, RAW, REAL, Protocol, generate, leak_note
+from .generating import GARMENTS, JPEG_QUALITY, MASKS, PASTED, PROTOCOL, RAW, REAL, Generating, leak_note
 from .names import HIGHER_IS_BETTER, OF_SETS
 from .scoring import Measurements, Scorer, match_folders, small_sample_note
 
@@ -41,26 +39,11 @@ def pairings(metrics: Sequence[str]) -> list[str]:
     return ["paired", "unpaired"] if set(metrics) & set(OF_SETS) else ["paired"]
 
 
-def evaluate(
-    tryon: TryOn,
-    selection: Selection,
-    protocol: Protocol,
-    scorer: Scorer,
-    out: Path,
-    team: Team,
-    batch: int,
-    parser: str,
-    parsed: Path | None = None,
-) -> Evaluated | None:
-    """Only the main process gets a result."""
-    tests = pairings(scorer.metrics)
-    sets = {
-        test: generate(
-            tryon, replace(selection, unpaired=test == "unpaired"), protocol, out / test, team, batch, parser, parsed
-        )
-        for test in tests
-    }
-    if not team.is_main:
+def evaluate(generating: Generating, scorer: Scorer, out: Path, parsed: Path | None = None) -> Evaluated | None:
+    """Generate each test, score it, and write the report. Only the main process gets a result."""
+    tryon, tests = generating.tryon, pairings(scorer.metrics)
+    sets = {test: generating.for_test(test).into(out / test, parsed) for test in tests}
+    if not generating.team.is_main:
         return None
     data = sets["paired"]
     if leak := leak_note(tryon, data.pairs):
@@ -73,27 +56,35 @@ def evaluate(
     _save_extremes(measured["paired", RAW], out)
     device = torch.cuda.get_device_name(tryon.device) if tryon.device.type == "cuda" else tryon.device.type
     facts: dict[str, Any] = {
-        "scores": _scores(data, selection, measured),
+        "scores": _scores(data, generating.selection, measured),
         "efficiency": {
-            f"this run ({device})": measure_efficiency(tryon, protocol),
+            f"this run ({device})": measure_efficiency(tryon, generating.protocol),
             "Re-CatVTON (published, H200)": published.EFFICIENCY,
         },
         "warning": small_sample_note(len(data.pairs), scorer.metrics),
         "trained_on_test_pairs": leak,
-        "protocol": json.loads((out / "paired" / PROTOCOL).read_bytes())
-        | {
-            "checkpoint": "/".join(tryon.checkpoint.path.parts[-2:]),
-            "jpeg_quality": JPEG_QUALITY,
-            "lpips": "SqueezeNet",
-            "kid": "x1000",
-            "unpaired": "unpaired" in tests,
-        },
-        "versions": {"recatvton": __version__, "python": platform.python_version()}
-        | {name: version(name) for name in _LIBRARIES},
+        "protocol": _protocol_facts(tryon, out, tests),
+        "versions": _versions(),
     }
     write_text(out / "report.json", json.dumps(facts, indent=2))
     write_text(out / "report.md", _markdown(facts))
     return Evaluated(out, measured["paired", RAW], leak)
+
+
+def _protocol_facts(tryon: TryOn, out: Path, tests: list[str]) -> dict[str, Any]:
+    return json.loads((out / "paired" / PROTOCOL).read_bytes()) | {
+        "checkpoint": "/".join(tryon.checkpoint.path.parts[-2:]),
+        "jpeg_quality": JPEG_QUALITY,
+        "lpips": "SqueezeNet",
+        "kid": "x1000",
+        "unpaired": "unpaired" in tests,
+    }
+
+
+def _versions() -> dict[str, str]:
+    return {"recatvton": __version__, "python": platform.python_version()} | {
+        name: version(name) for name in _LIBRARIES
+    }
 
 
 def _scores(data: DataSet, selection: Selection, measured: dict[tuple[str, str], Measurements]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from ..data.cache import Contents
 from ..data.provenance import provenance_note
 from .learner import Learner
 from .network import Weights, lora_weights, plain_weights
-from .settings import Settings, read_settings_file
+from .settings import MAY_CHANGE, Settings, read_settings_file
 
 # Version 2 has a checksum, the teacher's of a distilling run, and pairs that are held out.
 FORMAT: StoredFormat[dict[str, Any]] = StoredFormat(
@@ -66,7 +66,7 @@ class Saved:
         return tensors
 
     def require_same_run(self, settings: Settings, contents: Contents) -> None:
-        faults = settings.changes(self.settings, free=False)
+        faults = [change for name, change in settings.changes(self.settings).items() if name not in MAY_CHANGE]
         if self.fingerprint != fingerprint_of(contents):
             faults.append(f"it trained on {self.pairs} pairs, and the {len(contents.keys)} given now are not the same")
         if faults:

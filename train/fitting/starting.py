@@ -29,15 +29,17 @@ from .settings import RANDOM, Settings
 
 
 def settled(settings: Settings, contents: Contents, saved: Saved | None, needs_hold_out: bool) -> Settings:
-    """With numbers for what was left to the data."""
+    """The settings with numbers for what was left to the data: the hold-out, and the steps of so many epochs."""
+    if settings.hold_out is None and saved:
+        settings = replace(settings, hold_out=saved.settings.hold_out)
+    elif settings.hold_out is None:
+        settings = replace(settings, hold_out=usual_hold_out(contents) if needs_hold_out else 0)
     if saved:
         saved.require_same_run(settings, contents)
-    if settings.hold_out is None:
-        hold_out = saved.settings.hold_out if saved else usual_hold_out(contents) if needs_hold_out else 0
-        settings = replace(settings, hold_out=hold_out)
     if settings.epochs:
-        pairs = len(divided(contents, settings.hold_out or 0)[0].keys)
-        settings = replace(settings, steps=math.ceil(settings.epochs * pairs / settings.batch), epochs=None)
+        training, _ = divided(contents, settings.hold_out or 0)
+        steps = math.ceil(settings.epochs * len(training.keys) / settings.batch)
+        settings = replace(settings, steps=steps, epochs=None)
     if saved and saved.step > settings.steps:
         log.info("%s is already at step %d, past --steps %d.", saved.file.path.parent, saved.step, settings.steps)
         return replace(saved.settings, steps=saved.step)
@@ -69,7 +71,7 @@ def make_learner(
         if teacher != saved.teacher:
             raise TryOnError(f"The teacher {settings.init} has changed since this run began. Put it back to resume.")
         learner.restore(saved.tensors(), saved.step)
-        log.info("; ".join([f"Resuming from step {saved.step}", *settings.changes(saved.settings)]) + ".")
+        log.info("; ".join([f"Resuming from step {saved.step}", *settings.changes(saved.settings).values()]) + ".")
     marks = {*training.people, *training.garments} if training.people else set()
     return learner, Origin(card, contents, start.trained_on | marks, teacher)
 
