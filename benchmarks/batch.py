@@ -13,11 +13,14 @@ import numpy as np
 import requests
 from PIL import Image
 
+from recatvton_core.batch.connection import DEFAULT_SERVER
+from recatvton_core.batch.mask_wiring import use_mask
 from recatvton_core.batch.plan import plan_sheet
 from recatvton_core.batch.preflight import batch_size, check_servers
 from recatvton_core.batch.run import Options, run_batch
-from recatvton_core.batch.server import DEFAULT_SERVER, Graph, Server
-from recatvton_core.batch.workflow import Workflow, node
+from recatvton_core.batch.server import Server
+from recatvton_core.batch.workflow import Workflow
+from recatvton_core.graph import Graph, node
 from recatvton_core.sheets import Row
 from recatvton_core.terms import Size
 
@@ -50,7 +53,7 @@ def filled(url: str, workflow: Workflow, row: Row) -> Workflow:
 
     job = workflow.copy()
     job.inputs(job.person)["image"], job.inputs(job.garment)["image"] = upload(row.person), upload(row.garment)
-    job.use_mask(upload(Path(str(row.mask))))
+    use_mask(job, upload(Path(str(row.mask))))
     return job
 
 

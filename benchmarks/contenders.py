@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from recatvton_core import TryOn
-from recatvton_core.batch.workflow import node
 from recatvton_core.checkpoints.card import Card
 from recatvton_core.demo.drawing import draw
+from recatvton_core.graph import node
 from recatvton_core.imaging.pixels import to_image, to_pixels
 from recatvton_core.method.presets import Sampling
 from recatvton_core.standalone.devices import pick_dtype

@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 from recatvton_core.batch.gallery import GALLERY, Gallery
 from recatvton_core.batch.ledger import Ledger
 from recatvton_core.batch.plan import plan_sheet
-from recatvton_core.batch.preflight import Weights
+from recatvton_core.batch.preflight import ServerWeights
 from recatvton_core.batch.record import Record, Take
 from recatvton_core.batch.table import write_table
 from recatvton_core.batch.workflow import Workflow
@@ -36,13 +36,13 @@ def write_folder(folder: Path, rows: int) -> float:
     (folder / "sheet.csv").write_text("person,garment,name,colour,season\n" + "".join(lines))
     plan = plan_sheet(folder / "sheet.csv", ".png", "upper")
     with Record.open(folder / "out") as record:
-        fingerprints = Ledger(plan, record, Workflow(), Weights.unknown()).fingerprint
+        fingerprints = Ledger(plan, record, Workflow(), ServerWeights.unknown()).fingerprint
         for file in fingerprints:
             shutil.copy(picture, record.folder / file)
         record.put_takes({file: Take(each, picture.stat().st_size) for file, each in fingerprints.items()})
     start = time.perf_counter()
     with Record.open(folder / "out") as record:
-        Gallery(ledger := Ledger(plan, record, Workflow(), Weights.unknown())).write()
+        Gallery(ledger := Ledger(plan, record, Workflow(), ServerWeights.unknown())).write()
         write_table(ledger)
     return time.perf_counter() - start
 

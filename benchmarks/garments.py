@@ -103,7 +103,7 @@ def _categories(finder: Finder, items: list[tuple[Path, str]]) -> dict[str, int]
 def _times(finder: Finder, person: Image.Image, garment: Image.Image) -> Iterator[dict]:
     def anew(work: Callable[[], object]) -> float:
         def unremembered() -> None:
-            finder.parsers.own().remembered.clear()
+            finder.parsers.own().surveys.clear()
             work()
 
         return median(unremembered)

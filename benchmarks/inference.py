@@ -57,7 +57,9 @@ def projected(timing: Timing, ran: Sampling, wanted: Sampling) -> float:
         return [sampling.reuse != "on" or step in sampling.whole_steps for step in range(sampling.steps)]
 
     seconds = timing.seconds
-    for kind in set(kinds(wanted)) if ran != wanted else ():
+    if ran == wanted:
+        return seconds
+    for kind in set(kinds(wanted)):
         times = np.diff(timing.step_ends)[np.array(kinds(ran)[1:]) == kind]
         seconds += (kinds(wanted).count(kind) - kinds(ran).count(kind)) * float(times.mean())
     return seconds

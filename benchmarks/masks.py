@@ -14,8 +14,8 @@ from tqdm.auto import tqdm
 from recatvton_core import Finder, TryOnError
 from recatvton_core.imaging.files import pictures_in, read_image
 from recatvton_core.imaging.regions import Region, to_region
-from recatvton_core.masking.fit import Fit
 from recatvton_core.masking.making import mask_from_parts
+from recatvton_core.masking.request import MaskRequest
 from recatvton_core.parsing.parts import CLOTHES, Part
 from recatvton_core.parsing.schemes import as_parts
 from recatvton_core.terms import CATEGORIES, SCHEMES
@@ -45,7 +45,7 @@ def main() -> None:
         photo = read_image(photos[number])
         parts = as_parts(Image.fromarray(np.asarray(Image.open(labels[number]))), options.scheme)
         try:
-            made = mask_from_parts(parts, Fit(options.category)) if options.from_labels else None
+            made = mask_from_parts(parts, MaskRequest(options.category)) if options.from_labels else None
             ours = to_region(made or finder.mask(photo, options.category))
         except TryOnError:
             ours = np.zeros(photo.size[::-1], bool)

@@ -5,8 +5,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from recatvton_core.batch.server import DEFAULT_SERVER, Server
-from recatvton_core.batch.workflow import Workflow, node
+from recatvton_core.batch.connection import DEFAULT_SERVER
+from recatvton_core.batch.server import Server
+from recatvton_core.batch.workflow import Workflow
+from recatvton_core.graph import node
 
 from .batch import filled, seconds_of, submit_and_wait
 from .harness import report

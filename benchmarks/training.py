@@ -24,18 +24,18 @@ from recatvton_train.fitting.batches import Batches
 from recatvton_train.fitting.distillation import Distillation
 from recatvton_train.fitting.learner import Learner, make_accelerator
 from recatvton_train.fitting.objective import Objective, Teaching
-from recatvton_train.fitting.presets import PRESETS, STUDENTS
+from recatvton_train.fitting.presets import STUDENTS, TRAINING_PRESETS
 from recatvton_train.fitting.settings import Settings
 
 from . import baseline
 from .harness import hardware, isolated, peak_gib, report, reset_peak, timed
 
 RUNS: dict[str, dict[str, Any]] = {
-    "baseline": PRESETS["vitonhd"],
-    "vitonhd": PRESETS["vitonhd"],
-    "vitonhd --compile": PRESETS["vitonhd"] | {"compile": True},
-    "finetune": PRESETS["finetune"],
-    "lora": PRESETS["lora"],
+    "baseline": TRAINING_PRESETS["vitonhd"],
+    "vitonhd": TRAINING_PRESETS["vitonhd"],
+    "vitonhd --compile": TRAINING_PRESETS["vitonhd"] | {"compile": True},
+    "finetune": TRAINING_PRESETS["finetune"],
+    "lora": TRAINING_PRESETS["lora"],
     "distill": STUDENTS["full"],
     "distill --mode lora": STUDENTS["lora"] | {"mode": "lora"},
 }

@@ -17,7 +17,7 @@ _LAZY = {"Finder": ".standalone.finder", "TryOn": ".standalone.pipeline", "save_
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, so that `--help` and the batch client start without torch."""
+    """Import a public name on first use, so that `--help` and the batch client start without torch."""
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_LAZY[name], __name__), name)

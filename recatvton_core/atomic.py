@@ -1,4 +1,4 @@
-"""Whole files or none, and one writer at a time."""
+"""Write whole files or none, and keep a folder to one writer at a time."""
 
 import os
 import re
@@ -37,7 +37,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def _claimed(scratch: Path) -> Iterator[None]:
-    """Hold its lock, and remove it afterwards. The system frees the lock if this process is killed."""
+    """Hold a scratch folder's lock, and remove both afterwards. The system frees the lock if this process is killed."""
     from filelock import FileLock
 
     lock = FileLock(scratch.with_name(scratch.name + ".lock"))
@@ -54,7 +54,7 @@ def _claimed(scratch: Path) -> Iterator[None]:
 
 
 def sweep(folder: Path) -> None:
-    """Remove what killed saves have left there, and nothing that is still being written."""
+    """Remove what killed saves have left in the folder, and nothing that is still being written."""
     for scratch in folder.glob(_SCRATCH_GLOB):
         if re.fullmatch(r"\.[0-9a-f]{32}\.partial", scratch.name):
             with suppress(OSError), _claimed(scratch):  # a lock that is taken raises one too
@@ -65,7 +65,11 @@ _sweep_once = cache(sweep)  # listing a folder for each of 10,000 files would ta
 
 
 def move(source: Path, target: Path) -> None:
-    """Windows refuses while any program has either file open, which a virus scanner does for a moment."""
+    """Rename a file over another.
+
+    Windows refuses while any program has either open, as a virus scanner does for a moment, so this tries for a few
+    seconds.
+    """
     for pause in _PAUSES:
         with suppress(PermissionError):
             return os.replace(source, target)

@@ -10,6 +10,7 @@ _noted: ContextVar[list[str] | None] = ContextVar("doubts", default=None)
 
 
 def doubt(message: str) -> None:
+    """Log a warning about the picture in hand, and add it to whoever is `noting_doubts`."""
     log.warning("%s", message, extra={"is_doubt": True})
     if (noted := _noted.get()) is not None:
         noted.append(message)
@@ -17,7 +18,7 @@ def doubt(message: str) -> None:
 
 @contextmanager
 def noting_doubts() -> Iterator[list[str]]:
-    """Gives the list that gains those raised inside the block, on this thread."""
+    """Yield a list that collects the doubts raised inside the block, on this thread."""
     noted: list[str] = []
     token = _noted.set(noted)
     try:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 log = logging.getLogger("recatvton")
@@ -40,20 +40,10 @@ def require_within(what: str, value: float, low: float, high: float) -> None:
 
 @contextmanager
 def naming_row(row: int, count: int) -> Iterator[None]:
-    """An error says which image of a batch it is about. `row` counts from 0."""
+    """Make an error inside the block say which image of a batch it is about. `row` counts from 0."""
     try:
         yield
     except TryOnError as error:
         if count == 1 or isinstance(error, MissingWeights):
             raise
         raise TryOnError(f"Image {row + 1} of {count}: {error}") from error
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def some(names: Sequence[str], limit: int = 3) -> str:
-    """The first few of a list that may be long, for a message."""
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more

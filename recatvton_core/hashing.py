@@ -19,7 +19,7 @@ def sha256(path: Path) -> str:
 
 
 def file_identity(path: Path) -> str:
-    """Its SHA-256, read again only when the file changes."""
+    """A file's SHA-256, which is read again only when its size or time changes."""
     return _identity(path, path.stat().st_mtime_ns, path.stat().st_size)
 
 

@@ -11,6 +11,8 @@ Stored = TypeVar("Stored")
 
 @dataclass(frozen=True)
 class StoredFormat(Generic[Stored]):
+    """The versions of one kind of file that users keep."""
+
     upgrades: tuple[Callable[[Stored], Stored], ...] = ()  # the first turns version 1 into version 2, and so on
 
     @property

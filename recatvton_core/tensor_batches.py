@@ -14,7 +14,7 @@ _NO_MEMORY = re.compile("out of memory|not enough memory|can't allocate memory|_
 
 
 class OutOfMemory(TryOnError):
-    """Even for a single image."""
+    """Memory ran out even for a single image."""
 
 
 def paired_up(**inputs: Any) -> list[tuple[Any, ...]]:
@@ -28,7 +28,7 @@ def paired_up(**inputs: Any) -> list[tuple[Any, ...]]:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """Only CUDA's own allocator raises the class. Apple's GPUs, the CPU and CUDA's libraries just say so."""
+    """Whether an error means that memory ran out. Only CUDA's allocator has a class for it: the others just say so."""
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(_NO_MEMORY.search(str(error)))
 
 

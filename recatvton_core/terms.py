@@ -28,6 +28,7 @@ class Size(NamedTuple):
 
     @classmethod
     def parse(cls, value: str | tuple[int, int]) -> "Size":
+        """A checked size, from WIDTHxHEIGHT or two numbers."""
         text = value if isinstance(value, str) else "x".join(map(str, value))
         match = re.fullmatch(r"\s*([0-9]{1,9})\s*[xX]\s*([0-9]{1,9})\s*", text)
         if not match:
@@ -39,6 +40,6 @@ class Size(NamedTuple):
 
 
 def lora_and_strength(choice: str) -> tuple[str, float]:
-    """From NAME or NAME:STRENGTH."""
+    """A LoRA's name and strength, from NAME or NAME:STRENGTH."""
     match = re.fullmatch(r"(.+):(-?[0-9]*\.?[0-9]+)", choice)
     return (match[1], float(match[2])) if match else (choice, 1.0)

@@ -11,6 +11,7 @@ CategorySocket = io.Custom("COMBO")
 
 
 def require_painted(mask: Tensor) -> None:
+    """Refuse the placeholder that a loader gives when nothing was painted."""
     if mask.shape[-2:] == PLACEHOLDER and not mask.any():
         raise TryOnError(
             "The mask is empty. Right-click the node that loads the person, open the MaskEditor, paint over the "
@@ -19,5 +20,6 @@ def require_painted(mask: Tensor) -> None:
 
 
 def require_canvas(samples: Tensor) -> None:
+    """Refuse a latent that has no two halves."""
     if samples.ndim != 4 or samples.shape[1] != 4 or samples.shape[2] % 2:
         raise TryOnError(f"A latent of shape {list(samples.shape)} is not a canvas. Use Encode Person and Garment's.")

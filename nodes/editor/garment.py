@@ -85,7 +85,10 @@ def garment_photos(garment: Tensor, garment_mask: Tensor | None) -> Iterator[Ima
 
 
 def _alpha(mask: Image.Image, size: tuple[int, int]) -> Image.Image:
-    """A loader's MASK is white on the ground, and a background remover's on the garment. The ground holds the edges."""
+    """The garment's opacity.
+
+    A loader's MASK is white on the ground and a background remover's is not: the edges tell which.
+    """
     require_same_aspect(mask.size, size, "garment_mask")
     white = to_region(shrunk(mask, 256))
     is_white_on_garment = white.all() or border(white).mean() < white.mean()

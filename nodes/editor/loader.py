@@ -65,7 +65,7 @@ class ReCatLoader(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, **choices: Any) -> list[Any]:
-        """A file that was replaced under the same name is loaded again."""
+        """The files' sizes and times, so that one that was replaced under the same name is loaded again."""
         defaults = {"checkpoint": "", "base": catalogue.BASE, "vae": catalogue.VAE}
         files = files_on_disk(*(str(choices.get(name, default)) for name, default in defaults.items()))
         return list(map(folders.stamp, files))

@@ -8,9 +8,9 @@ from ...recatvton_core.checkpoints.catalogue import OWN_PARSER, PARSER_LICENCES,
 from ...recatvton_core.errors import TryOnError, naming_row
 from ...recatvton_core.imaging.pixels import to_pixels
 from ...recatvton_core.imaging.previews import overlay
-from ...recatvton_core.masking.fit import Fit
+from ...recatvton_core.masking.automatic import mask_from_photo
 from ...recatvton_core.masking.making import mask_from_rough
-from ...recatvton_core.masking.photos import mask_from_photo
+from ...recatvton_core.masking.request import MaskRequest
 from ...recatvton_core.tensor_batches import paired_up
 from ...recatvton_core.terms import CATEGORIES
 from ..host import folders
@@ -69,7 +69,7 @@ class ReCatMask(io.ComfyNode):
                 "The garment's category could not be told for sure, or differs within the batch. "
                 "Choose it in 'Try-On Garment'."
             )
-        fit = Fit(category, widen, lengthen, who)
+        request = MaskRequest(category, widen, lengthen, who)
         if rough_mask is not None:
             rough_mask = mask_rows(rough_mask, "rough_mask")
             require_painted(rough_mask)
@@ -80,8 +80,8 @@ class ReCatMask(io.ComfyNode):
             photo = as_colour_image(pixels)
             with naming_row(row, len(rows)), folders.naming_all_missing():
                 if rough is None:
-                    masks.append(mask_from_photo(photo, fit, host_parsers(parser)))
+                    masks.append(mask_from_photo(photo, request, host_parsers(parser)))
                 else:
-                    masks.append(mask_from_rough(as_image(rough), photo.size, fit))
+                    masks.append(mask_from_rough(as_image(rough), photo.size, request))
             previews.append(overlay(photo, masks[-1]))
         return io.NodeOutput(to_pixels(masks), to_pixels(previews))

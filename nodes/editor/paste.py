@@ -7,7 +7,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ...recatvton_core.errors import TryOnError
-from ...recatvton_core.imaging.framing import Framed
+from ...recatvton_core.imaging.framing import FramedPerson
 from ...recatvton_core.imaging.paste import change_outside_mask, make_patch
 from ...recatvton_core.imaging.pixels import to_pixels
 from ...recatvton_core.method.conditioning import require_finite
@@ -21,8 +21,10 @@ PlacementSocket = io.Custom("RECAT_PLACEMENT")
 
 
 class Placement(NamedTuple):
+    """What Paste Back needs of the encoder: the photos, and where in each the model looked."""
+
     photos: Tensor  # the IMAGE as it came in
-    frames: list[Framed]
+    frames: list[FramedPerson]
 
 
 class ReCatPasteBack(io.ComfyNode):
@@ -61,13 +63,14 @@ class ReCatPasteBack(io.ComfyNode):
 
 
 def _opaque(photos: Tensor) -> Tensor:
-    """On white, as the model saw them."""
+    """The photos on white, as the model saw them."""
     if photos.shape[3] < 4:
         return photos
     return torch.ones_like(photos[..., :3]).lerp_(photos[..., :3], photos[..., 3:])
 
 
 def _decoded_by_another_vae() -> bool:
+    """Whether the running graph wires different VAEs to the encoder and to this node's decoder."""
     graph, here = running_graph(), running_node()
     decoder, seen = source_of(graph, here, "image"), {here}
     while decoder and decoder not in seen and not source_of(graph, decoder, "vae"):  # past any upscalers

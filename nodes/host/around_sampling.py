@@ -28,7 +28,10 @@ def around_sampling(
     latent: Tensor,
     *rest: Any,
 ) -> Tensor:
-    """A SAMPLER_SAMPLE wrapper: the weights are loaded and patched by now."""
+    """Check a run's inputs, prepare the engine, and sample.
+
+    As a SAMPLER_SAMPLE wrapper it sees loaded, patched weights.
+    """
     model: TryOnModel = guider.inner_model
     conds = [cond for sign in guider.conds.values() for cond in sign or ()]
     options = extra_args["model_options"].get("transformer_options", {})
@@ -59,7 +62,7 @@ def around_sampling(
 
 
 def _refuse_unsupported(model: TryOnModel, conds: list[dict[str, Any]], options: dict[str, Any]) -> None:
-    """Our UNet has none of these hooks. Ignoring them would give a picture that the user did not ask for."""
+    """Refuse hooks that our UNet lacks. Ignoring them would give a picture that the user did not ask for."""
     found = [name for name, key in (("ControlNet", "control"), ("GLIGEN", "gligen")) if any(key in c for c in conds)]
     found += [name for kind in ("patches", "patches_replace") for name, patch in options.get(kind, {}).items() if patch]
     if options.get("wrappers", {}).get("diffusion_model"):
@@ -79,18 +82,18 @@ def _refuse_swapped(conds: dict[str, Any]) -> None:
 
 
 def layers_of(model: nn.Module) -> list[Any]:
-    """Those that the host may cast, patch or offload."""
+    """The layers that the host may cast, patch or offload."""
     return [layer for layer in model.modules() if hasattr(layer, "comfy_cast_weights")]
 
 
 def is_resident(layer: nn.Module, device: torch.device) -> bool:
-    """Neither offloaded, nor patched on the fly, nor wrapped."""
+    """Whether a layer is on the device, and neither patched on the fly nor wrapped."""
     wrapped = layer.weight_function or layer.bias_function or layer._forward_hooks or "forward" in vars(layer)
     return not wrapped and layer.weight.device == device
 
 
 def _attention(device: torch.device, override: Any) -> Attention | None:
-    """The host's if the user chose one, by a flag or a node, or if it does not use PyTorch's here. Otherwise ours."""
+    """The host's attention if the user chose one, or if the host does not use PyTorch's here. None stands for ours."""
     if device.type == "cpu":
         ours = not (args.use_split_cross_attention or args.use_quad_cross_attention)
     else:
@@ -100,6 +103,8 @@ def _attention(device: torch.device, override: Any) -> Attention | None:
 
 @dataclass(frozen=True)
 class _HostAttention:
+    """The host's attention, with our layout of heads."""
+
     override: Any  # from a node such as ModelAttentionBackend
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:

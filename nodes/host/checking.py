@@ -5,7 +5,7 @@ from PIL import Image
 from torch import Tensor
 
 from ...recatvton_core.imaging.resizing import is_same_aspect
-from ...recatvton_core.inspecting.inspection import inspect
+from ...recatvton_core.inspecting.inspection import check_picture
 from ...recatvton_core.inspecting.verdict import Verdict
 from ...recatvton_core.tensor_batches import paired_up
 from .parsers import host_parsers
@@ -33,9 +33,9 @@ def _verdict(
     result = as_colour_image(pixels)
     region = None if mask is None else _if_same_frame(as_image(mask), result)
     before = None if person is None else _if_same_frame(as_colour_image(person), result)
-    return inspect(host_parsers().own(), result, as_colour_image(garment), category, region, before)
+    return check_picture(host_parsers().own(), result, as_colour_image(garment), category, region, before)
 
 
 def _if_same_frame(source: Image.Image, result: Image.Image) -> Image.Image | None:
-    """A workflow may have cropped its result."""
+    """The source, unless the workflow has cropped its result to another aspect."""
     return source if is_same_aspect(source.size, result.size) else None

@@ -17,12 +17,14 @@ MODEL_FOLDERS = (OURS, "diffusion_models", "checkpoints")
 
 
 def register_folder() -> None:
+    """Tell the host of models/recatvton."""
     folder_paths.add_model_folder_path(OURS, str(Path(folder_paths.models_dir) / OURS))
     paths, _ = folder_paths.folder_names_and_paths[OURS]
     folder_paths.folder_names_and_paths[OURS] = (paths, {".safetensors"})
 
 
 def list_files(folders: tuple[str, ...]) -> list[str]:
+    """The user's own safetensors files in those model folders."""
     names = (name for folder in folders for name in folder_paths.get_filename_list(folder))
     offered_otherwise = {*RELEASES, *parser_folders()}
     own = (name for name in names if name.endswith((".safetensors", ".sft")))
@@ -42,6 +44,7 @@ def parser_folders() -> dict[str, Path]:
 
 
 def listed_file(name: str, folders: tuple[str, ...]) -> Path | None:
+    """The path of a name that the host lists in one of those folders."""
     paths = (folder_paths.get_full_path(each, name) for each in folders if name in folder_paths.get_filename_list(each))
     return next(map(Path, filter(None, paths)), None)
 
@@ -57,7 +60,7 @@ def resolve(choice: str, names: list[str], folders: tuple[str, ...]) -> str | Pa
 
 
 def stamp(path: Path | None) -> str:
-    """Changes when the file does."""
+    """A text that changes when the file does."""
     return f"{path.stat().st_size} {path.stat().st_mtime_ns}" if path else ""
 
 
@@ -66,14 +69,14 @@ def download_folders() -> list[Path]:
 
 
 def naming_all_missing() -> AbstractContextManager[None]:
-    """One failed download tells of all that the running graph will need."""
+    """A context in which one failed download tells of all that the running graph will need."""
     loaders = [each["inputs"] for each in running_graph().values() if each["class_type"] == "ReCatLoader"]
     choices = ((each.get("checkpoint"), each.get("base"), each.get("vae", VAE)) for each in loaders)
     return Store(download_folders()).naming_all_missing([name for each in choices for name in releases_for(*each)])
 
 
 def store() -> Store:
-    """Downloads to models/recatvton, with the node's progress bar and the host's cancel."""
+    """A store that downloads to models/recatvton, with the node's progress bar and the host's cancel."""
     bar = comfy.utils.ProgressBar(1)
 
     def progress(done: int, total: int) -> None:

@@ -20,6 +20,7 @@ NAMES = [*catalogue.CHECKPOINTS, catalogue.DEMO]
 
 
 def open_choice(checkpoint: str, base: str, store: Store) -> Checkpoint:
+    """The checkpoint that the loader's widgets name."""
     places = folders.MODEL_FOLDERS
     return open_checkpoint(
         folders.resolve(checkpoint, NAMES, places), folders.resolve(base, [catalogue.BASE], places), store
@@ -38,8 +39,10 @@ def files_on_disk(checkpoint: str, base: str, vae: str) -> list[Path | None]:
 
 
 class _Patcher(comfy.model_patcher.ModelPatcher):
+    """The host's patcher, which also frees the engine's graphs when the model is partly offloaded."""
+
     def partially_unload(self, *arguments: Any, **options: Any) -> Any:
-        """The host has no callback for this, and a graph would keep its memory."""
+        """The host has no callback for this moment."""
         self.model.engine.release()
         return super().partially_unload(*arguments, **options)
 
@@ -47,7 +50,11 @@ class _Patcher(comfy.model_patcher.ModelPatcher):
 def load_model(
     checkpoint: Checkpoint, dtype: torch.dtype | None = None, compile: bool | None = None, disable_dynamic: bool = True
 ) -> Any:
-    """Always under the host's classic patcher: its dynamic one moves weights in mid-run, which no graph can replay."""
+    """A MODEL with these weights.
+
+    It is always under the host's classic patcher: the dynamic one moves weights in mid-run, which no graph can replay.
+    The host passes `disable_dynamic` when it loads a model again.
+    """
     device, offload = management.get_torch_device(), management.unet_offload_device()
     config = TryOnConfig({"architecture": checkpoint.architecture, "model_channels": checkpoint.architecture.widths[0]})
     supported = config.supported_inference_dtypes

@@ -1,21 +1,24 @@
 """Send warnings and waits to the editor, where `web/messages.js` shows them, and keep its doubts for the runner."""
 
 import logging
-from collections import OrderedDict
 from functools import cache
 
 from server import PromptServer
 
 from ...recatvton_core.errors import log
+from ...recatvton_core.graph import Graph
 from ...recatvton_core.hashing import digest
-from .running import Graph, running_graph, running_node, source_of
+from ...recatvton_core.recent import Recent
+from .running import running_graph, running_node, source_of
 
 _REMEMBERED = 1000
 # By all that a node was given, because a node whose result the host has cached does not raise its doubts again.
-_doubts: OrderedDict[str, dict[str, None]] = OrderedDict()
+_doubts = Recent[list[str]](_REMEMBERED)
 
 
 class _Listener(logging.Handler):
+    """Takes our log's records while a node runs."""
+
     def emit(self, record: logging.LogRecord) -> None:
         server = PromptServer.instance
         if (node := running_node()) is None:
@@ -25,9 +28,9 @@ class _Listener(logging.Handler):
             message = {"node": node, "text": record.getMessage(), "severity": "info" if is_wait else "warn"}
             server.send_sync("recatvton.message", message, server.client_id)
         if getattr(record, "is_doubt", False) and (key := _identities(running_graph()).get(node)):
-            _doubts[key] = _doubts.pop(key, {}) | {record.getMessage(): None}
-            if len(_doubts) > _REMEMBERED:
-                _doubts.popitem(last=False)
+            noted = _doubts.get_or_make(key, list)
+            if record.getMessage() not in noted:
+                noted.append(record.getMessage())
 
 
 def register_warnings() -> None:
@@ -35,10 +38,14 @@ def register_warnings() -> None:
 
 
 def doubts_of_running_job() -> list[str]:
-    return list(dict.fromkeys(doubt for key in _identities(running_graph()).values() for doubt in _doubts.get(key, ())))
+    """The doubts that the running graph's nodes have raised, now or when the host cached their results."""
+    noted = (_doubts.get(key) or [] for key in _identities(running_graph()).values())
+    return list(dict.fromkeys(doubt for doubts in noted for doubt in doubts))
 
 
 def _identities(graph: Graph) -> dict[str, str]:
+    """For each node, a digest of all that it was given."""
+
     @cache
     def of(key: str) -> str:
         sources = {name: source_of(graph, key, name) for name in graph[key]["inputs"]}

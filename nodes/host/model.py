@@ -23,24 +23,30 @@ NO_TEXT = "A try-on model takes no text. Connect positive and negative from Enco
 
 
 class CanvasFormat(comfy.latent_formats.SD15):
+    """SD 1.5's latents, on a canvas of two halves."""
+
     @staticmethod
     def latent_rgb_factors_reshape(canvas: Tensor) -> Tensor:
-        """Hosts that have this hook preview the person alone, whatever the sampler."""
+        """The part to preview, which is the person. Older hosts lack this hook."""
         return split(canvas)[0]
 
 
 class TryOnConfig(comfy.supported_models_base.BASE):
+    """What the host needs to know of the model's kind."""
+
     unet_extra_config: dict[str, Any] = {}  # noqa: RUF012 (the host's attribute)
     latent_format = CanvasFormat
     memory_usage_factor = 1.6  # SD 1.5's, and the garment's features that reuse keeps
 
 
 def _make_unet(model_channels: int, **arguments: Any) -> UNet:
-    """`model_channels` is in the config only because stock nodes read it there."""
+    """Our UNet from the host's config, in which `model_channels` stands only because stock nodes read it."""
     return UNet(**arguments)
 
 
 class TryOnModel(comfy.model_base.BaseModel):
+    """The host's model class around our UNet."""
+
     def __init__(self, config: TryOnConfig, card: Card, compile: bool | None, device: torch.device) -> None:
         super().__init__(config, device=device, unet_model=_make_unet)
         self.card = card
@@ -48,7 +54,7 @@ class TryOnModel(comfy.model_base.BaseModel):
         self.engine = Engine(self.diffusion_model)
 
     def extra_conds(self, **kwargs: Any) -> dict[str, Any]:
-        """Both signs get the same shapes, so the host runs them as one batch."""
+        """One conditioning's tensors. Positive and negative get the same shapes, so the host runs them as one batch."""
         if CONDITION not in kwargs:
             raise TryOnError(NO_TEXT)
         condition, noise = kwargs[CONDITION].to(kwargs["device"]), kwargs["noise"]
@@ -75,6 +81,7 @@ class TryOnModel(comfy.model_base.BaseModel):
         transformer_options: Any = None,
         **conds: Any,
     ) -> Tensor:
+        """One branch of a stock sampler's step: the clean estimate for `x` at `sigma`."""
         switches: Switches = conds[SWITCHES]
         condition = Condition(conds["recat_person"], conds["recat_mask"], conds["recat_garment"])
         if x.shape[2:] != (2 * condition.mask.shape[2], condition.mask.shape[3]):
@@ -92,11 +99,12 @@ class TryOnModel(comfy.model_base.BaseModel):
         return stack(split(denoised)[0], condition.garment) if switches.inject else denoised
 
     def memory_required(self, input_shape: list[int], cond_shapes: Any = None) -> float:
-        """Activations grow with the UNet's width, which the host takes to be SD 1.5's."""
+        """The host's estimate, scaled by the UNet's width, which it takes to be SD 1.5's."""
         return super().memory_required(input_shape) * self.engine.unet.architecture.widths[0] / 320
 
 
 def require_fitting(canvas: Tensor, condition: Condition) -> None:
+    """Refuse a canvas of another size or batch than the condition."""
     if split(canvas)[1].shape[1:] != condition.garment.shape[1:] or len(canvas) % len(condition.garment):
         raise TryOnError(
             f"The latent {list(canvas.shape)} does not belong to this conditioning. "
@@ -105,6 +113,7 @@ def require_fitting(canvas: Tensor, condition: Condition) -> None:
 
 
 def require_try_on_model(model: Any) -> TryOnModel:
+    """The try-on model in a MODEL. Refuses any other."""
     if not isinstance(model.model, TryOnModel):
         raise TryOnError(
             f"The model is {type(model.model).__name__}, not a try-on model. Load it with Load Try-On Model."

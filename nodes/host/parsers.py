@@ -15,6 +15,7 @@ _PARSING_BYTES = 512 << 20
 
 
 def host_parsers(choice: str = OWN_PARSER) -> Parsers:
+    """The parsers, with `choice` from Try-On Mask's widget."""
     source = folders.parser_folders().get(choice) or folders.resolve(choice, list(PARSERS), ())
     return Parsers(source, folders.store(), management.get_torch_device(), _loaded)
 

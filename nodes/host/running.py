@@ -5,11 +5,11 @@ from typing import Any
 from comfy_execution.utils import get_executing_context
 from server import PromptServer
 
-Graph = dict[str, dict[str, Any]]
+from ...recatvton_core.graph import Graph, is_link
 
 
 def running_graph() -> Graph:
-    """In API format. Empty outside a run."""
+    """The graph in API format. It is empty outside a run."""
     running, _ = PromptServer.instance.prompt_queue.get_current_queue_volatile()
     return running[0][2] if running else {}
 
@@ -22,4 +22,4 @@ def running_node() -> str | None:
 def source_of(graph: Graph, key: str | None, socket: str) -> str | None:
     """The node that is wired to that input."""
     link: Any = graph.get(str(key), {}).get("inputs", {}).get(socket)
-    return link[0] if isinstance(link, list) else None
+    return link[0] if is_link(link) else None

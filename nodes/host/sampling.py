@@ -18,10 +18,11 @@ from ...recatvton_core.method.canvas import Condition, split, stack
 from ...recatvton_core.method.denoiser import Step
 from ...recatvton_core.method.noise import Noise
 from ...recatvton_core.method.presets import Sampling
+from ...recatvton_core.method.schedule import scale_at
 from ...recatvton_core.method.switches import Switches
 from ...recatvton_core.speed.denoising import denoiser_for, sampled_in_batches
 from .model import CONDITION, NO_TEXT, SWITCHES, require_fitting
-from .solving import scale_at, solve
+from .solving import solve
 
 _STEP_WRAPPERS = ("predict_noise", "calc_cond_batch", "apply_model")
 
@@ -29,6 +30,8 @@ _STEP_WRAPPERS = ("predict_noise", "calc_cond_batch", "apply_model")
 def sample(
     model: Any, positive: list[Any], negative: list[Any], canvas: Tensor, seeds: list[int], sampling: Sampling
 ) -> Tensor:
+    """The sampled canvas, with one seed for each of its rows."""
+
     def run(rows: slice, sampling: Sampling) -> Tensor:
         conds = [_for_rows(sign, rows, len(canvas), sampling) for sign in (positive, negative)]
         condition = conds[0][0][1][CONDITION].to(model.load_device)
@@ -43,7 +46,7 @@ def sample(
 
 
 def _for_rows(conditioning: list[Any], rows: slice, count: int, sampling: Sampling) -> list[Any]:
-    """These rows of a batch of `count`, which may repeat the conditioning's own."""
+    """The conditioning for these rows of a batch of `count`, which may repeat the conditioning's own."""
     narrowed = []
     for keep, values in conditioning:
         if CONDITION not in values:
@@ -72,6 +75,8 @@ def _is_plain(model: Any, positive: list[Any], negative: list[Any]) -> bool:
 
 
 class _Sampler(comfy.samplers.Sampler):
+    """Our solver and noise rule, in the form of the host's samplers."""
+
     def __init__(self, sampling: Sampling, condition: Condition, noise: Noise, is_plain: bool) -> None:
         self.sampling, self.condition, self.noise, self.is_plain = sampling, condition, noise, is_plain
 

@@ -10,9 +10,11 @@ from ...recatvton_core.method import schedule
 from ...recatvton_core.method.denoiser import Step
 from ...recatvton_core.method.noise import Noise
 from ...recatvton_core.method.presets import Sampling
+from ...recatvton_core.method.schedule import scale_at
 
 
 def solve(step: Step, noise: Noise, sampling: Sampling) -> Tensor:
+    """Run the sampling's solver from `noise.start`, and return the final canvas."""
     sigmas = schedule.sigmas(sampling)  # on the CPU, so that no step waits to read them
     last, name = float(sigmas[-1]), sampling.solver.host
     options: dict[str, Any] = {"extra_args": {}, "disable": True}
@@ -22,10 +24,6 @@ def solve(step: Step, noise: Noise, sampling: Sampling) -> Tensor:
         sigmas = sigmas.to(noise.start.device)
     solver = getattr(k_diffusion, name, None) or getattr(comfy.samplers.uni_pc, name)
     return solver(_Denoised(step), noise.start * scale_at(float(sigmas[0])), sigmas, **options) / scale_at(last)
-
-
-def scale_at(sigma: Any) -> Any:
-    return (1 + sigma**2) ** 0.5
 
 
 class _Denoised:

@@ -11,7 +11,7 @@ _BAND = 64  # rows converted at a time: a float copy of a whole 48 MP photo woul
 
 
 def image_rows(image: Tensor, name: str) -> Tensor:
-    """[batch, height, width, 1, 3 or 4] in 0..1."""
+    """An IMAGE as [batch, height, width, 1, 3 or 4] in 0..1."""
     rows = _with_all_axes(image, name)
     rows = rows if rows.is_floating_point() else rows / 255
     if len(rows) and rows[:, ::8, ::8].max() > 8:  # far beyond any overshoot of a filter
@@ -20,7 +20,7 @@ def image_rows(image: Tensor, name: str) -> Tensor:
 
 
 def mask_rows(mask: Tensor, name: str) -> Tensor:
-    """[batch, height, width] in 0..1."""
+    """A MASK as [batch, height, width] in 0..1."""
     rows = _with_all_axes(mask, name)[..., 0]
     return rows if rows.is_floating_point() else rows / max(1, int(rows.max()))
 
@@ -38,7 +38,7 @@ def _with_all_axes(tensor: Tensor, name: str) -> Tensor:
 
 
 def as_image(pixels: Tensor) -> Image.Image:
-    """One row of an IMAGE or a MASK."""
+    """One row of an IMAGE or a MASK, as a Pillow image."""
     # In NumPy: torch would wake all its threads for every band, which is slow on a busy machine.
     values = pixels.detach().float().cpu().numpy()
     levels = np.empty(values.shape, np.uint8)

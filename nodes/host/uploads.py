@@ -21,7 +21,7 @@ PLACEHOLDER = (64, 64)  # a loader's MASK is zeros of this size for a picture wi
 
 
 def loaded(name: str, longest_side: int | None = None) -> tuple[Tensor, Tensor]:
-    """Its IMAGE and its MASK."""
+    """An upload's IMAGE and its MASK."""
     if (path := uploaded(name)) is None:
         raise TryOnError(MISSING.format(name))
     photo, mask = read_image(path), torch.zeros(1, *PLACEHOLDER)
@@ -58,6 +58,7 @@ def upright_copy(name: str, opaque: bool) -> str:
 
 
 def uploaded(name: str | None) -> Path | None:
+    """The file of an upload, or None if there is none."""
     path = in_uploads(name)
     return path if path and os.path.isfile(path) else None
 

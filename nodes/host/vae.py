@@ -19,6 +19,7 @@ from .precision import prefers_bf16
 
 
 def load_vae(path: Path, compile: bool | None) -> Any:
+    """The host's VAE object for that file."""
     file = TensorFile.open(path)
     if "decoder.conv_in.weight" not in file.shapes:
         raise TryOnError(f"{path} is not an SD 1.5 VAE. Use sd-vae-ft-mse.")
@@ -36,6 +37,7 @@ def load_vae(path: Path, compile: bool | None) -> Any:
 
 
 def _tuned(half: Any, layers: list[Layer], compile: bool | None) -> Callable[..., Tensor]:
+    """A `forward` for the encoder or the decoder, which uses our kernels when it can and else the stock one."""
     coder, stock = Coder(half.conv_in, layers, half.norm_out, half.conv_out, compile), half.forward
 
     def forward(x: Tensor, **options: Any) -> Tensor:

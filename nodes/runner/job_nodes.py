@@ -36,7 +36,7 @@ _compressor = ThreadPoolExecutor(1, "recatvton")
 
 
 class ReCatLoadUploads(io.ComfyNode):
-    """Load Image takes eight times as long per picture."""
+    """A loader for the runner's own PNGs. Load Image takes eight times as long for each."""
 
     @classmethod
     def define_schema(cls) -> io.Schema:
@@ -61,7 +61,7 @@ def _upload(name: str) -> Image.Image:
 
 
 def _hold(png: Callable[[], bytes]) -> str:
-    """The name under which the runner can fetch it."""
+    """Compress a picture in the background, and keep it. Returns the name under which the runner can fetch it."""
     name, loop = uuid.uuid4().hex, PromptServer.instance.loop
     waiting_results[name] = _compressor.submit(png)
     loop.call_soon_threadsafe(loop.call_later, _KEPT_SECONDS, waiting_results.pop, name, None)
@@ -100,7 +100,7 @@ class ReCatFindGarment(io.ComfyNode):
 
 
 class ReCatHandOver(io.ComfyNode):
-    """Compresses while the next job runs, and keeps a catalogue off the server's disk."""
+    """The end of a job. It compresses while the next one runs, and keeps a catalogue off the server's disk."""
 
     @classmethod
     def define_schema(cls) -> io.Schema:

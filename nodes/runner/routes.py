@@ -1,29 +1,19 @@
-"""What `recatvton batch` and the editor ask of a server, beyond ComfyUI's own API."""
+"""What `recatvton batch` asks of a server, beyond ComfyUI's own API."""
 
 import asyncio
-from contextlib import suppress
 
 from aiohttp import web
 from server import PromptServer
 
 from ...recatvton_core.checkpoints.catalogue import BASE, VAE
 from ...recatvton_core.errors import TryOnError
-from ..host.uploads import upright_copy
 from .job_nodes import waiting_results
 from .weights import weights_facts
 
 
-def register_routes() -> None:
+def register_runner_routes() -> None:
     PromptServer.instance.routes.get("/recatvton/weights")(_weights)
     PromptServer.instance.routes.get("/recatvton/result/{name}")(_result)
-    PromptServer.instance.routes.post("/recatvton/upright")(_upright)
-
-
-async def _upright(request: web.Request) -> web.Response:
-    name = request.query.get("image", "")
-    with suppress(TryOnError, OSError):  # the node says what is wrong when it runs
-        name = await asyncio.to_thread(upright_copy, name, request.query.get("opaque") == "true")
-    return web.json_response({"name": name})
 
 
 async def _result(request: web.Request) -> web.Response:

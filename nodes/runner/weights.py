@@ -13,7 +13,7 @@ from ..host.loading import files_on_disk, open_choice
 
 
 def weights_facts(checkpoint: str, base: str, vae: str, loras: list[str]) -> dict[str, Any]:
-    """The fields of the runner's `Weights`. It asks after every job, so files are read only when they change."""
+    """The fields of the runner's `ServerWeights`. It asks after every job, so files are read only when they change."""
     files = files_on_disk(checkpoint, base, vae)
     choices = zip((checkpoint, base, vae), files, strict=True)
     if any(path is None and name in releases_for(checkpoint, base, vae) for name, path in choices):

@@ -14,14 +14,17 @@ from pathlib import Path
 from PIL import Image
 
 from ..atomic import move, replacing
-from ..errors import TryOnError, some
+from ..errors import TryOnError
 from ..imaging.files import write_image
+from ..wording import first_few
+from .file_names import OUTDATED, same_file_key
 from .input_files import is_whole_picture
-from .names import OUTDATED, same_file_key
 from .record import Record, Take
 
 
 class Deliverables:
+    """Every move of a picture in the output folder, with the record kept in step."""
+
     def __init__(self, record: Record) -> None:
         self.record, self.folder, self._moving = record, record.folder, threading.Lock()
         self._outdated = defaultdict(list)  # paths, by fingerprint
@@ -30,12 +33,14 @@ class Deliverables:
                 self._outdated[take.fingerprint].append(path)
 
     def require_no_strangers(self, files: Sequence[str]) -> None:
-        """Call before new names are recorded."""
+        """Refuse to write over files that no run made. Call this before new names are recorded."""
         present = set(map(same_file_key, os.listdir(self.folder))) if self.folder.is_dir() else set()
         present -= set(map(same_file_key, self.record.takes))
         taken = (file for file in files if same_file_key(file) in present)
         if foreign := [file for file in taken if same_file_key(os.path.splitext(file)[0]) not in self.record.names]:
-            raise TryOnError(f"{self.folder} already holds {some(foreign)}, which no run made. Choose another --out.")
+            raise TryOnError(
+                f"{self.folder} already holds {first_few(foreign)}, which no run made. Choose another --out."
+            )
 
     def current(self, file: str, fingerprints: Collection[str]) -> Take | None:
         """The take at `file`, if it is whole and was made as one of these fingerprints says."""
@@ -54,11 +59,13 @@ class Deliverables:
         return next((path for path in paths if self.current(path, fingerprints)), None)
 
     def restore(self, path: str, file: str, take: Take) -> None:
+        """Bring the take at `path` in `outdated` back as `file`."""
         self.set_aside(file, OUTDATED)
         self.record.put_takes({file: take})
         move(self.folder / path, self.folder / file)
 
     def deliver(self, file: str, picture: Image.Image, take: Take) -> Take:
+        """Save a new take as `file`, and set aside the one that was there. Returns it with its size."""
         with replacing(self.folder / file) as scratch:
             write_image(picture, scratch, Path(file).suffix)
             take, earlier = replace(take, bytes=scratch.stat().st_size), self.record.takes.get(file)
@@ -68,7 +75,10 @@ class Deliverables:
         return take
 
     def set_aside(self, file: str, folder: str, for_good: bool = False) -> bool:
-        """Whether there was such a file. It may have been edited by hand, and be the only copy."""
+        """Move a file into that subfolder, and return whether there was one.
+
+        It is never deleted, since it may have been edited by hand. With `for_good`, no later run brings it back.
+        """
         with self._moving:
             if not (self.folder / file).exists():
                 return False

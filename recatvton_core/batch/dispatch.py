@@ -9,12 +9,13 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
 from ..errors import TryOnError, log
+from .connection import JobFailed, Unreachable
 from .makers import Maker, Result
 from .plan import Item
 from .preflight import WeightsChanged
-from .server import QUEUE_DEPTH, JobFailed, Server, Stopped, Unreachable
+from .server import QUEUE_DEPTH, Server, Stopped
 
-_HANDS = QUEUE_DEPTH + 2  # threads per server: while two wait on it, the others upload and save
+_WORKERS = QUEUE_DEPTH + 2  # threads per server: while two wait on it, the others upload and save
 _PICTURE_THREADS = max(2, min((os.cpu_count() or 1) - 1, 16))  # a server on this machine needs a core too
 _ATTEMPTS = {JobFailed: 2, Unreachable: 5}  # per row. A row that crashes servers must not be retried for ever
 _TOO_LARGE = "Its pictures are too large for this machine's memory. Scale them down."
@@ -22,6 +23,8 @@ _TOO_LARGE = "Its pictures are too large for this machine's memory. Scale them d
 
 @dataclass
 class Dispatcher:
+    """Shares rows among the servers' worker threads, and tries again those that fail."""
+
     maker: Maker
     save: Callable[[Item, Result], None]
     fail: Callable[[Sequence[Item], str], None]
@@ -38,25 +41,31 @@ class Dispatcher:
     _stop: threading.Event = field(default_factory=threading.Event)
 
     def run(self, items: Sequence[Item], servers: dict[Server, int]) -> None:
-        """`servers` gives each one's batch size. An exception, Ctrl-C too, cancels our jobs on its way out."""
-        places = {sitter: place for place, sitter in enumerate(dict.fromkeys(item.sitter for item in items))}
-        self._waiting.extend(sorted(items, key=lambda item: places[item.sitter]))
+        """Make every row.
+
+        `servers` gives each one's batch size. An exception, Ctrl-C too, cancels our jobs on its way out.
+        """
+        places = {key: place for place, key in enumerate(dict.fromkeys(item.person_key for item in items))}
+        self._waiting.extend(sorted(items, key=lambda item: places[item.person_key]))
         for server in servers:
             server.stop, server.patience = self._stop, self.patience
-        with ThreadPoolExecutor(_PICTURE_THREADS) as pool, ThreadPoolExecutor(_HANDS * len(servers)) as crew:
+        with ThreadPoolExecutor(_PICTURE_THREADS) as pool, ThreadPoolExecutor(_WORKERS * len(servers)) as worker_pool:
             try:
-                hands = {
-                    crew.submit(self._work, *each, pool, len(servers) > 1) for each in list(servers.items()) * _HANDS
+                workers = {
+                    worker_pool.submit(self._work, server, batch, pool, len(servers) > 1)
+                    for _ in range(_WORKERS)
+                    for server, batch in servers.items()
                 }
-                while hands:  # a timeout, because Windows delivers Ctrl-C only between waits
-                    finished, hands = wait(hands, 0.2, FIRST_EXCEPTION)
-                    for hand in finished:
-                        hand.result()
+                while workers:  # a timeout, because Windows delivers Ctrl-C only between waits
+                    finished, workers = wait(workers, 0.2, FIRST_EXCEPTION)
+                    for worker in finished:
+                        worker.result()
             finally:
                 self._stop.set()
         self.fail(list(self._waiting), "No server was left to run it.")
 
     def _work(self, server: Server, batch: int, pool: ThreadPoolExecutor, has_peers: bool) -> None:
+        """One worker's loop: take rows, make them on its server, and save them or give them back."""
         while items := self._take(batch):
             retry: list[Item] = []
             down = False
@@ -79,7 +88,7 @@ class Dispatcher:
                 self._give_back(retry)
             if down and not self._comes_back(server):
                 return
-            if has_peers and self._failures[server.name] > _HANDS:
+            if has_peers and self._failures[server.name] > _WORKERS:
                 self._pause(30)  # a broken server fails fast, and would otherwise take most of the rows
 
     def _save(self, item: Item, result: Result) -> None:
@@ -126,6 +135,7 @@ class Dispatcher:
         return []
 
     def _comes_back(self, server: Server) -> bool:
+        """Wait for a server that has stopped answering. False if it is given up."""
         deadline = time.monotonic() + self.patience
         while self._pause(1) and time.monotonic() < deadline:
             try:
@@ -141,14 +151,14 @@ class Dispatcher:
         return False
 
     def _say(self, server: Server, news: str) -> None:
-        """Once for all its threads."""
+        """Log news of a server, once for all its threads."""
         with self._changed:
             if self._news.get(server.name) != news:
                 self._news[server.name] = news
                 log.warning("%s %s", server.name, news)
 
     def _pause(self, seconds: float) -> bool:
-        """False if there is nothing left to wait for."""
+        """Wait that long. False if there is nothing left to wait for."""
         with self._changed:
             over = self._changed.wait_for(lambda: not (self._waiting or self._busy) or self._stop.is_set(), seconds)
         return not over

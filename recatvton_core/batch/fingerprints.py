@@ -6,13 +6,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ..graph import is_link
 from ..hashing import digest
 from ..method.presets import Sampling
 from ..method.widgets import sampling_from_widgets
 from .plan import Item
-from .preflight import Weights
+from .preflight import ServerWeights
 from .version_1 import first_method
-from .workflow import Workflow, is_link
+from .workflow import Workflow
 
 _SET_BY_EACH_ROW = ("seed", "noise_seed", "seeds")
 # Inputs that a workflow may lack, because it is older than they are. They then have these values.
@@ -23,8 +24,10 @@ _IMPLIED: dict[str, dict[str, Any]] = {
 
 
 class Fingerprints:
+    """The fingerprints of one run's rows."""
+
     def __init__(
-        self, workflow: Workflow, weights: Weights, hashes: Mapping[Path, str], first_loras: Mapping[str, str]
+        self, workflow: Workflow, weights: ServerWeights, hashes: Mapping[Path, str], first_loras: Mapping[str, str]
     ) -> None:
         self.hashes, self._has_new_flags = hashes, bool(workflow.added_loras)
         if workflow.is_shipped:
@@ -39,7 +42,7 @@ class Fingerprints:
         self._first_method = first_method(workflow, weights, first_loras)
 
     def of(self, item: Item) -> tuple[str, str]:
-        """Its fingerprint, and the one that a record of version 1 would have for it."""
+        """A row's fingerprint, and the one that a record of version 1 would have for it."""
         row = item.row
         person, garment, mask = self.hashes[row.person], self.hashes[row.garment], row.mask and self.hashes[row.mask]
         bottom, parser = row.bottom and self.hashes[row.bottom], None if mask else self._parser
@@ -48,14 +51,14 @@ class Fingerprints:
         return now, now if bottom or self._has_new_flags else first
 
 
-def _sampling(widgets: dict[str, Any], weights: Weights) -> list[tuple[str, Any]]:
-    """Less the defaults, so that a new setting changes no fingerprint, and less reuse, which is like rounding."""
+def _sampling(widgets: dict[str, Any], weights: ServerWeights) -> list[tuple[str, Any]]:
+    """The settings that count. Defaults are left out, so that a new setting changes nothing, and so is reuse."""
     resolved = asdict(sampling_from_widgets(weights.card, **widgets)) | {"reuse": Sampling.reuse}
     return [(each.name, resolved[each.name]) for each in fields(Sampling) if resolved[each.name] != each.default]
 
 
-def _wiring(workflow: Workflow, weights: Weights) -> str:
-    """A user's own workflow by what its nodes do, whatever their numbers, titles and files' names."""
+def _wiring(workflow: Workflow, weights: ServerWeights) -> str:
+    """A digest of a user's own workflow by what its nodes do, whatever their numbers, titles and files' names."""
 
     @cache
     def of(key: str) -> str:

@@ -16,7 +16,7 @@ from ..atomic import write_text
 from .ledger import Ledger
 from .plan import Item
 from .rejects import token_of
-from .table import entries_of
+from .table import report_rows
 from .thumbnails import Thumbnails
 
 GALLERY, _ROWS = "gallery.html", "gallery-rows.js"
@@ -24,19 +24,21 @@ _PAGE = Path(__file__).with_name("page")
 
 
 class Gallery:
+    """The writer of one output folder's gallery."""
+
     def __init__(self, ledger: Ledger) -> None:
         self.ledger, self.folder = ledger, ledger.record.folder
         self.thumbnails, self._adding = Thumbnails(self.folder, ledger.hashes), threading.Lock()
         self._lacking: list[Item] = []  # finished rows whose thumbnails are missing or out of date
 
     def write(self) -> None:
+        """Write the page and all its rows. This makes no thumbnails."""
         rows, self._lacking = [], []
-        for entry in entries_of(self.ledger):
+        for entry in report_rows(self.ledger):
             row = entry.row
             facts: dict[str, Any] = {"line": entry.line, "status": entry.outcome.status, "error": entry.outcome.error}
             if row:
-                cells = {"person": row.person, "garment": row.garment, "mask": row.mask, "bottom": row.bottom}
-                names = [(title, f"{path.parent.name}/{path.name}") for title, path in cells.items() if path]
+                names = [(title, f"{path.parent.name}/{path.name}") for title, path in row.files_by_column.items()]
                 facts |= {"name": row.name, "cells": [*names, *row.others]}
             if item := entry.item:
                 facts |= self._state(item, make=False)
@@ -56,12 +58,13 @@ class Gallery:
                 self.update(item)
 
     def update(self, item: Item, picture: Image.Image | None = None, make: bool = True) -> None:
-        """`make` says whether to make the row's thumbnails."""
-        self._state(item, make, picture)
+        """Add a row's new state to the script. `make` says whether to make its thumbnails."""
+        self._state(item, make, picture)  # makes them, which is too slow to do under the lock
         with self._adding, (self.folder / _ROWS).open("a", encoding="ascii") as script:
             script.write(f"gallery.update({_json(self._state(item, make=False))});\n")
 
     def _state(self, item: Item, make: bool, picture: Image.Image | None = None) -> dict[str, Any]:
+        """What the page shows of a row that can change in a run."""
         outcome, row = self.ledger.outcomes[item.file], item.row
         take = outcome.take
         return {
@@ -69,8 +72,8 @@ class Gallery:
             "status": outcome.status,
             "error": outcome.error,
             "flags": outcome.flags,
-            "category": (take and take.category) or item.category,
-            "seed": str(take.seed if take and take.seed is not None else item.seed),
+            "category": outcome.category_of(item),
+            "seed": str(outcome.seed_of(item)),
             "token": take and token_of(take),
             "thumbnail": take and self.thumbnails.of_result(item.file, take, make, picture),
             "inputs": [self.thumbnails.of_input(path, make) for path in (row.person, row.garment, row.bottom) if path],
@@ -82,6 +85,6 @@ def _json(value: object) -> str:
 
 
 def _page() -> str:
-    """One file, so that it can say what is wrong even when it was taken out of a zip by itself."""
+    """The page with its style and script inside, so that it can say what is wrong when taken out of a zip by itself."""
     page, style, script = ((_PAGE / f"gallery.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
     return page.replace("/* style */", style).replace("/* script */", script)

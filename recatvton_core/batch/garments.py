@@ -14,6 +14,7 @@ from PIL import Image
 
 from ..errors import log
 from ..garments.finding import Finding
+from ..graph import node
 from ..imaging.files import describe, png_bytes, read_image
 from ..imaging.garment import is_product_photo
 from ..imaging.pairs import Framer
@@ -21,7 +22,7 @@ from ..parsing.overview import reduced
 from .jobs import run_node
 from .plan import Item
 from .server import Server
-from .workflow import Workflow, node
+from .workflow import Workflow
 
 
 class Question(NamedTuple):
@@ -37,6 +38,8 @@ class Question(NamedTuple):
 
 
 class Garments:
+    """What has been found in each of a run's garments, and their framed pictures."""
+
     def __init__(self, workflow: Workflow, framer: Framer) -> None:
         self.workflow, self.framer = workflow, framer
         self._answers: dict[Question, tuple[Finding, bytes | None]] = {}  # the outlines as PNG, or they would not fit
@@ -44,7 +47,10 @@ class Garments:
         self.framed = lru_cache(maxsize=256)(self._framed)
 
     def find(self, server: Server, questions: Sequence[Question], pool: Executor) -> list[Finding]:
-        """The findings come without their outlines, which `framed` applies."""
+        """Each question's finding, asking the server only new ones.
+
+        They lack their outlines, which `framed` applies.
+        """
         new = [each for each in dict.fromkeys(questions) if each not in self._answers]
         uploads = {
             each: pool.submit(self._first_upload, each) for each in new if self.framer.cuts_out or each.needs_category
@@ -60,9 +66,10 @@ class Garments:
         return [self._answers[question][0] for question in questions]
 
     def _first_upload(self, question: Question) -> tuple[bytes, bool]:
-        """And whether it is framed. A product photo that needs no category is sent as the model will get it.
+        """The PNG to ask about, and whether it is already framed.
 
-        The server then looks at it once, both to tell whether someone wears it and to check the result.
+        A product photo that needs no category is sent as the model will get it. The server then looks at it once, both
+        to tell whether someone wears it and to check the result.
         """
         photo = read_image(question.path, "garment")
         if question.needs_category or not is_product_photo(photo):
@@ -78,6 +85,7 @@ class Garments:
         return finding, outline
 
     def _ask(self, server: Server, question: Question, png: bytes) -> tuple[Finding, bytes | None]:
+        """One job on the server. Returns its finding, and any outline as a PNG."""
         job = self.workflow.copy()
         job.graph["batch garment"] = node(
             "ReCatFindGarment",

@@ -11,14 +11,17 @@ from ..errors import TryOnError
 from ..imaging.files import describe, open_image, read_upright, turn_of
 from ..imaging.masks import read_mask, require_same_aspect
 from ..sheets import Faults, Row
-from .names import SUBFOLDERS, same_file_key
+from .file_names import SUBFOLDERS, same_file_key
 
 _ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _MASK_PIXELS = 200_000_000  # decode masks up to this total. An empty one beyond it fails when its row runs
 
 
 def check_files(rows: Sequence[Row], faults: Faults) -> set[Row]:
-    """Returns the bad rows. Each file is opened once, however many rows name it."""
+    """Add the faults of the rows' files, and return the bad rows.
+
+    Each file is opened once, however many rows name it.
+    """
     mask_budget = _MASK_PIXELS
 
     @cache
@@ -56,7 +59,7 @@ def check_files(rows: Sequence[Row], faults: Faults) -> set[Row]:
 
 
 def require_outside(out: Path, inputs: Iterable[Path]) -> None:
-    """A run would otherwise take its own results for inputs, or replace its inputs."""
+    """Refuse an output folder that holds inputs. A run would take its own results for inputs, or replace them."""
     ours = [folder for folder in (out, *(out / name for name in SUBFOLDERS)) if folder.is_dir()]
     for folder in {path.parent for path in inputs}:
         if folder.is_dir() and any(map(folder.samefile, ours)):
@@ -71,6 +74,7 @@ def is_whole_picture(path: Path) -> bool:
 
 
 def _upright_size(path: Path, role: str) -> tuple[int, int]:
+    """A picture's size once it is upright. It is decoded only if its ending looks wrong."""
     with open_image(path, role) as image:
         size, kind = image.size, image.format or ""
         turn = turn_of(image) if "exif" in image.info else None  # asking a PNG that shows none would decode it

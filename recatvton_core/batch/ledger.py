@@ -6,31 +6,43 @@ from os.path import splitext
 from typing import NamedTuple
 
 from .deliverables import Deliverables
+from .file_names import REJECTED, same_file_key
 from .fingerprints import Fingerprints
-from .names import REJECTED, next_seed, same_file_key
-from .naming import settle_names
+from .lasting_names import settle_names
 from .plan import Item, Plan
-from .preflight import Weights
+from .preflight import ServerWeights
 from .record import Record, Take
+from .seeds import next_seed
 from .workflow import Workflow
 
 DONE, FAILED, PENDING = "done", "failed", "pending"
 
 
 class Outcome(NamedTuple):
+    """What has become of one row."""
+
     status: str = PENDING
     error: str = ""
     take: Take | None = None  # if it is done
 
     @property
     def flags(self) -> list[str]:
+        """What its check found, and the doubts that were raised on the way."""
         return [*self.take.failings, *self.take.doubts] if self.take else []
+
+    def category_of(self, item: Item) -> str | None:
+        """The category that the picture was made for, or else the one that the row asks for."""
+        return self.take.category if self.take and self.take.category else item.category
+
+    def seed_of(self, item: Item) -> int:
+        """The seed that the picture was made with, which a retake changes, or else the row's own."""
+        return self.take.seed if self.take and self.take.seed is not None else item.seed
 
 
 class Ledger:
-    """Making one changes no file. `bring_back` and `reject` do."""
+    """Each row's file, fingerprint and outcome. Making one moves no picture: `bring_back` and `reject` do."""
 
-    def __init__(self, plan: Plan, record: Record, workflow: Workflow, weights: Weights) -> None:
+    def __init__(self, plan: Plan, record: Record, workflow: Workflow, weights: ServerWeights) -> None:
         self.plan, self.record, self.deliverables = plan, record, Deliverables(record)
         self.hashes = record.content_hashes({path for item in plan.items for path in item.row.files})
         self._fingerprints = Fingerprints(workflow, weights, self.hashes, record.first_loras)
@@ -50,7 +62,7 @@ class Ledger:
         ]
 
     def bring_back(self) -> int:
-        """Those that were set aside under other settings. Returns how many."""
+        """Restore the pictures that were set aside under other settings. Returns how many."""
         restored = 0
         for file, path in self.restorable.items():
             if take := self.deliverables.current(path, self._fingerprints.of(self.by_file[file])):
@@ -61,7 +73,7 @@ class Ledger:
         return restored
 
     def reject(self, files: Iterable[str], move_files: bool = True) -> None:
-        """These rows get new seeds for good, and their pictures leave the deliverables in every format."""
+        """Give these rows new seeds for good, and move their pictures, in every format, to `rejected`."""
         keys = {_key(file) for file in files}
         for path in [path for path in self.record.takes if move_files and "/" not in path and _key(path) in keys]:
             self.deliverables.set_aside(path, REJECTED, for_good=True)
@@ -70,6 +82,7 @@ class Ledger:
         self._assess()
 
     def _assess(self) -> None:
+        """Compare every row with what the folder holds."""
         self.items = [self._reseeded(item) for item in self._named]
         self.by_file = {item.file: item for item in self.items}
         self.fingerprint: dict[str, str] = {}
@@ -93,7 +106,10 @@ class Ledger:
         return replace(item, seed=next_seed(item.seed, "rejected", rejections)) if rejections else item
 
     def _made_before(self, item: Item) -> bool:
-        """Records of version 1 hold no names, but only its own row ever has a name with a ~ suffix."""
+        """Whether the item's file is its own.
+
+        Records of version 1 hold no names, but a ~ suffix is only ever one row's.
+        """
         take = self.record.takes.get(item.file)
         return take is not None and ("~" in item.file or take.fingerprint in self._fingerprints.of(item))
 

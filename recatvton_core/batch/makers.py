@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 from PIL import Image
 
+from ..graph import node
 from ..imaging.colour import as_srgb
 from ..imaging.files import png_bytes, read_image
 from ..imaging.masks import read_mask
@@ -17,13 +18,16 @@ from ..inspecting.verdict import Verdict
 from ..parsing.overview import overview_of
 from .garments import Garments, Question
 from .jobs import pictures_of
-from .people import Sitter, Sitters
+from .mask_wiring import use_automatic_mask, use_mask
+from .people import People, PersonUpload
 from .plan import Item
 from .server import Server
-from .workflow import Workflow, node
+from .workflow import Workflow
 
 
 class Result(NamedTuple):
+    """One row's result, before it is pasted back and saved."""
+
     finish: Callable[[], Image.Image]  # on whichever thread calls it
     category: str | None  # the row's own, or the one that was found
     doubts: list[str]
@@ -31,25 +35,29 @@ class Result(NamedTuple):
 
 
 class Maker(Protocol):
-    """Uploads are upright sRGB PNGs: Load Image ignores colour profiles, and its versions disagree on JPEG and EXIF."""
+    """Turns rows into a job, and its pictures into results.
+
+    Uploads are upright sRGB PNGs: Load Image ignores colour profiles, and its versions disagree on JPEG and EXIF.
+    """
 
     batches: bool
 
     def make(self, server: Server, items: Sequence[Item], pool: Executor) -> list[Result]:
-        """`pool` is for work that never waits on a server."""
+        """One result for each item. `pool` is for work that never waits on a server."""
 
 
 class FramingHere:
-    """For the shipped workflow. Framing and paste-back happen here, so the server sees only model-sized pictures.
+    """The maker for the shipped workflow, which frames and pastes back on this machine.
 
-    It then spends its time on the GPU whatever the photos' size, and any rows can share a batch.
+    The server sees only model-sized pictures. So it spends its time on the GPU whatever the photos' size, and any rows
+    can share a batch.
     """
 
     batches = True
 
     def __init__(self, workflow: Workflow, framer: Framer) -> None:
         self.workflow, self.size = workflow, framer.size
-        self._sitters = Sitters(framer)
+        self._people = People(framer)
         self._garments = Garments(workflow, framer)
 
     def make(self, server: Server, items: Sequence[Item], pool: Executor) -> list[Result]:
@@ -60,13 +68,14 @@ class FramingHere:
             for item, finding in zip(items, findings, strict=True)
         ]
         garments = pool.map(self._garments.framed, questions)
+        # A person with no mask waits on the server, which the pool's threads may not.
         each_of = pool.map if all(item.row.mask for item in items) else map
-        sitters = list(each_of(partial(self._sitter, server), items))
-        sent = sitters[:1] if len({item.sitter for item in items}) == 1 else sitters
+        uploads = list(each_of(partial(self._upload, server), items))
+        sent = uploads[:1] if len({item.person_key for item in items}) == 1 else uploads
         job = self.workflow.copy()
         for key, pngs in (
-            ("batch people", [sitter.person for sitter in sent]),
-            ("batch mask pictures", [sitter.mask for sitter in sent]),
+            ("batch people", [upload.person for upload in sent]),
+            ("batch mask pictures", [upload.mask for upload in sent]),
             ("batch garments", list(garments)),
         ):
             job.graph[key] = node("ReCatLoadUploads", names=" ".join(map(server.upload, pngs)))
@@ -85,17 +94,18 @@ class FramingHere:
         categories = [item.category for item in items] if server.checks else []
         handed = pictures_of(server, job, [job.only("VAEDecode"), 0], len(items), categories)
         results = []
-        for row, (item, sitter, finding) in enumerate(zip(items, sitters, findings, strict=True)):
-            doubts = [*sitter.doubts, f"The garment {finding.doubt}"] if finding.doubt else sitter.doubts
-            finish = partial(self._sitters.dressed, sitter, handed.pictures[row])
+        for row, (item, upload, finding) in enumerate(zip(items, uploads, findings, strict=True)):
+            doubts = [*upload.doubts, f"The garment {finding.doubt}"] if finding.doubt else upload.doubts
+            finish = partial(self._people.dressed, upload, handed.pictures[row])
             verdict = handed.verdicts[row] if handed.verdicts else None
             results.append(Result(finish, item.category, doubts + handed.doubts, verdict))
         return results
 
-    def _sitter(self, server: Server, item: Item) -> Sitter:
-        return self._sitters.get(item, partial(self._parsed, server, item.category))
+    def _upload(self, server: Server, item: Item) -> PersonUpload:
+        return self._people.get(item, partial(self._parsed, server, item.category))
 
     def _parsed(self, server: Server, category: str | None, photo: Image.Image) -> tuple[Image.Image, list[str]]:
+        """The server's automatic mask for a photo, and its doubts."""
         job = self.workflow.copy()
         job.inputs(job.person)["image"] = server.upload(png_bytes(overview_of(photo)))
         job.set_category(category)
@@ -105,7 +115,7 @@ class FramingHere:
 
 
 class AsExported:
-    """For a user's workflow, which may do anything to the whole photo: one row per job, at full size."""
+    """The maker for a user's workflow, which may do anything to the whole photo: one row per job, at full size."""
 
     batches = False
 
@@ -115,17 +125,15 @@ class AsExported:
 
     def make(self, server: Server, items: Sequence[Item], pool: Executor) -> list[Result]:
         (item,), job = items, self.workflow.copy()
-        garment, (person, size) = (
-            pool.submit(_read, item.row.garment, "garment"),
-            self._photo(item.row.person, "person"),
-        )
+        garment = pool.submit(_read, item.row.garment, "garment")
+        person, size = self._photo(item.row.person, "person")
         job.inputs(job.person)["image"] = server.upload(person)
         job.inputs(job.garment)["image"] = server.upload(garment.result()[0])
         if mask := item.row.mask:  # at the photo's size, as the loader's own MASK would be
             region = read_mask(mask, size)
-            job.use_mask(server.upload(png_bytes(region.resize(size, Image.Resampling.NEAREST))))
+            use_mask(job, server.upload(png_bytes(region.resize(size, Image.Resampling.NEAREST))))
         else:
-            job.use_automatic_mask(item.category)
+            use_automatic_mask(job, item.category)
         job.set_category(item.category)
         job.set_seed(item.seed)
         images = job.inputs(job.output)["images"]

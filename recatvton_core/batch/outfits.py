@@ -14,6 +14,8 @@ from .server import Server
 
 
 class WithOutfits:
+    """A maker that runs another twice for the rows that have a bottom."""
+
     def __init__(self, maker: Maker) -> None:
         self.maker, self.batches = maker, maker.batches
 

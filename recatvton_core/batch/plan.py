@@ -10,8 +10,9 @@ from ..errors import TryOnError
 from ..hashing import digest
 from ..imaging.files import pictures_in
 from ..sheets import MAX_ROWS, Faults, Row, read_sheet
+from .file_names import safe_stem
 from .input_files import check_files
-from .names import safe_stem, seed_for
+from .seeds import seed_for
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,12 +27,14 @@ class Item:
     category: str | None
 
     @property
-    def sitter(self) -> tuple[Path, Path | None, str | None]:
-        """Items with the same sitter share their mask and the person's latent."""
+    def person_key(self) -> tuple[Path, Path | None, str | None]:
+        """What decides the framed person. Items with the same key share their mask and the person's latent."""
         return self.row.person, self.row.mask, None if self.row.mask else self.category
 
 
 class Plan(NamedTuple):
+    """What a run is asked to make."""
+
     items: list[Item]  # the good rows
     faults: Faults
     bad_rows: list[Row]  # those of the others that could be read at all
@@ -39,12 +42,13 @@ class Plan(NamedTuple):
 
 
 def plan_sheet(sheet: Path, suffix: str, category: str | None, worksheet: str | None = None) -> Plan:
+    """The plan for a sheet. `category` is for rows that have none."""
     faults = Faults()
     return _plan(read_sheet(sheet, faults, worksheet), str(sheet), sheet.absolute().parent, suffix, category, faults)
 
 
 def plan_folders(people: Path, garments: Path, masks: Path | None, suffix: str, category: str | None) -> Plan:
-    """Every person in every garment. A person's mask, if there is one, is named NAME or NAME_mask after them."""
+    """The plan for every person in every garment. A person's mask, if any, is named NAME or NAME_mask after them."""
     persons, clothes = pictures_in(people), pictures_in(garments)
     if len(persons) * len(clothes) > MAX_ROWS:
         raise TryOnError(f"{len(persons)} people in {len(clothes)} garments is more than {MAX_ROWS:,} pictures.")

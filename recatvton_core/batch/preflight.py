@@ -5,17 +5,19 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from ..checkpoints.card import METADATA_KEY, Card, from_metadata, to_metadata
-from ..errors import TryOnError, some
+from ..errors import TryOnError
+from ..graph import is_link, node
 from ..model.config import Architecture
 from ..terms import Size
+from ..wording import first_few
 from .jobs import RUNNER_NODES
 from .server import Server
-from .workflow import Workflow, is_link, loads_picture, node
+from .workflow import Workflow, loads_picture
 
 _GIB = 1 << 30
 
 
-class Weights(NamedTuple):
+class ServerWeights(NamedTuple):
     """What a server would make pictures with. Files are told by their SHA-256."""
 
     checksums: list[str]  # of any base, and of the checkpoint
@@ -25,8 +27,8 @@ class Weights(NamedTuple):
     stored_card: str
 
     @classmethod
-    def unknown(cls) -> "Weights":
-        """Enough to plan for a folder that holds nothing yet."""
+    def unknown(cls) -> "ServerWeights":
+        """A stand-in, which is enough to plan for a folder that holds nothing yet."""
         return cls([""], "", {}, None, to_metadata(Card(), Architecture())[METADATA_KEY])
 
     @property
@@ -38,7 +40,8 @@ class WeightsChanged(TryOnError):
     """A server's files were replaced in the middle of a run."""
 
 
-def check_servers(servers: Sequence[Server], workflow: Workflow) -> Weights:
+def check_servers(servers: Sequence[Server], workflow: Workflow) -> ServerWeights:
+    """Refuse servers that lack a node or a file, or whose weights differ. Returns the weights."""
     found = {}
     for server in servers:
         _check_nodes(server, workflow)
@@ -61,15 +64,15 @@ def weights_question(workflow: Workflow) -> dict[str, Any]:
     return names | {"lora": [value for value in loras if isinstance(value, str)]}
 
 
-def weights_on(server: Server, workflow: Workflow) -> Weights | None:
-    """None if some are still to be downloaded."""
+def weights_on(server: Server, workflow: Workflow) -> ServerWeights | None:
+    """The weights that a server has for this workflow. None if some are still to be downloaded."""
     facts = server.get("/recatvton/weights", **weights_question(workflow))
     if facts is None or "error" in facts:
         raise TryOnError(f"{server.name}: {facts['error'] if facts else 'update the Re-CatVTON extension there.'}")
-    return None if facts.get("missing") else Weights(**facts)
+    return None if facts.get("missing") else ServerWeights(**facts)
 
 
-def require_same_weights(server: Server, workflow: Workflow, weights: Weights) -> None:
+def require_same_weights(server: Server, workflow: Workflow, weights: ServerWeights) -> None:
     if weights_on(server, workflow) != weights:
         raise WeightsChanged(
             f"The weights on {server.name} were replaced during the run, so it has stopped. Put them back and run "
@@ -78,7 +81,10 @@ def require_same_weights(server: Server, workflow: Workflow, weights: Weights) -
 
 
 def batch_size(server: Server, size: Size) -> int:
-    """A CPU gains little from a batch. A card gets what it has room for, in jobs short enough to share the queue."""
+    """Rows per job.
+
+    A CPU gains little from more than one. A card gets what fits, in jobs short enough to share its queue.
+    """
     device = server.get("/system_stats")["devices"][0]
     if device["type"] != "cuda":
         return 1
@@ -99,10 +105,16 @@ def _check_nodes(server: Server, workflow: Workflow) -> None:
 
 def _check_choices(server: Server, inputs: dict[str, Any], specs: dict[str, Any]) -> None:
     for name, value in inputs.items():
-        kind, *details = specs.get(name, [None])
-        choices = kind if isinstance(kind, list) else details[0].get("options") if kind == "COMBO" else None
+        choices = _choices(*specs.get(name, [None]))
         if choices is not None and not is_link(value) and value not in choices:
             advice = " Copy your own into its models/recatvton, and give its name." if name == "checkpoint" else ""
             raise TryOnError(
-                f"{server.name} has no {name} {value!r}. It has: {some(list(map(str, choices)), 20)}.{advice}"
+                f"{server.name} has no {name} {value!r}. It has: {first_few(list(map(str, choices)), 20)}.{advice}"
             )
+
+
+def _choices(kind: Any, details: Any = None, *rest: Any) -> list[Any] | None:
+    """The options of an input that has a list of them, in either of the forms that ComfyUI describes one in."""
+    if isinstance(kind, list):
+        return kind
+    return details.get("options") if kind == "COMBO" else None

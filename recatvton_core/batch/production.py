@@ -11,9 +11,9 @@ from .dispatch import Dispatcher
 from .gallery import Gallery
 from .ledger import DONE, FAILED, Ledger, Outcome
 from .makers import Maker, Result
-from .names import next_seed
 from .plan import Item
 from .record import Take
+from .seeds import next_seed
 from .server import Server
 
 _MOST_ILLUSTRATED = 32  # failures at once that get thumbnails. When every server is gone, there may be thousands
@@ -21,6 +21,8 @@ _MOST_ILLUSTRATED = 32  # failures at once that get thumbnails. When every serve
 
 @dataclass
 class Production:
+    """The making of one run's pictures, with each outcome saved as it comes."""
+
     ledger: Ledger
     gallery: Gallery
     maker: Maker
@@ -31,15 +33,12 @@ class Production:
     _counting: threading.Lock = field(default_factory=threading.Lock)
 
     def run(self, retakes: int) -> None:
-        self._dispatch(self.ledger.missing, "making", self._save_first, self._fail)
+        self._dispatch(self.ledger.missing, "making", self._save, self._fail)
         for number in range(1, retakes + 1):
             items = [
                 replace(item, seed=next_seed(item.seed, "retake", number))
                 for file, item in self.ledger.by_file.items()
-                if (take := self.ledger.outcomes[file].take)
-                and take.failings
-                and not take.retouched
-                and take.retakes < number
+                if _wants_retake(self.ledger.outcomes[file].take, number)
             ]
             self._dispatch(items, f"retake {number}", partial(self._save_retake, number), lambda items, error: None)
 
@@ -50,6 +49,8 @@ class Production:
         save: Callable[[Item, Result], None],
         fail: Callable[[Sequence[Item], str], None],
     ) -> None:
+        """Make these items under one progress bar."""
+
         def saved(item: Item, result: Result) -> None:
             save(item, result)
             with self._counting:
@@ -64,7 +65,7 @@ class Production:
             with tqdm(desc=title, total=len(items), unit="picture", smoothing=0.02) as bar:
                 Dispatcher(self.maker, saved, failed, self.patience, self.vouch).run(items, self.servers)
 
-    def _save_first(self, item: Item, result: Result, retakes: int = 0) -> None:
+    def _save(self, item: Item, result: Result, retakes: int = 0) -> None:
         failings, mismatch = result.verdict or ([], None)
         misfits = [*self.misfits(result.category), *(self.misfits("lower") if item.row.bottom else ())]
         doubts = list(dict.fromkeys(result.doubts + misfits))
@@ -74,12 +75,12 @@ class Production:
         self.gallery.update(item, picture)
 
     def _save_retake(self, number: int, item: Item, result: Result) -> None:
-        """The better of the two stays."""
+        """Keep the better of the new take and the earlier one."""
         earlier = self.ledger.outcomes[item.file].take
         if earlier is None or earlier.mismatch is None or result.verdict is None:
             return
         if result.verdict.mismatch < earlier.mismatch:
-            self._save_first(item, result, number)
+            self._save(item, result, number)
         else:
             self.ledger.record.put_takes({item.file: (kept := replace(earlier, retakes=number))})
             self.ledger.outcomes[item.file] = Outcome(DONE, take=kept)
@@ -88,3 +89,8 @@ class Production:
         for item in items:
             self.ledger.outcomes[item.file] = Outcome(FAILED, error)
             self.gallery.update(item, make=len(items) <= _MOST_ILLUSTRATED)
+
+
+def _wants_retake(take: Take | None, number: int) -> bool:
+    """Whether it failed its check, has had fewer retakes than `number`, and holds no one's retouching."""
+    return take is not None and bool(take.failings) and take.retakes < number and not take.retouched

@@ -15,10 +15,10 @@ from ..atomic import sole_user
 from ..errors import TryOnError
 from ..hashing import sha256
 from ..stored import StoredFormat
-from .names import same_file_key
-from .naming import Name
+from .file_names import same_file_key
+from .lasting_names import Name
 
-FILE = "record.sqlite"
+RECORD_FILE = "record.sqlite"
 
 # A new record starts as an empty one of version 1. Release 0.1.0's lacked the last two tables.
 _VERSION_1 = """
@@ -54,7 +54,7 @@ class Take:
 
 
 class Record:
-    """Safe to use from several threads."""
+    """The database in an output folder. It is safe to use from several threads."""
 
     def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
         self._connection, self._lock, self.folder = connection, threading.Lock(), folder
@@ -71,8 +71,11 @@ class Record:
     @classmethod
     @contextmanager
     def open(cls, folder: Path, as_copy: bool = False) -> Iterator["Record"]:
-        """With `as_copy`, changes stay in memory, and the folder need not exist."""
-        path = folder / FILE
+        """Open a folder's record, upgrading it.
+
+        With `as_copy`, changes stay in memory, and the folder need not exist.
+        """
+        path = folder / RECORD_FILE
         try:
             with ExitStack() as stack:
                 if not as_copy:
@@ -92,7 +95,7 @@ class Record:
             raise TryOnError(f"Cannot use the run's record {path}: {error}. Finished pictures are safe.") from error
 
     def content_hashes(self, paths: set[Path]) -> dict[Path, str]:
-        """A file is read again only if its size or time has changed."""
+        """Each file's SHA-256. A file is read again only if its size or time has changed."""
         known = {path: rest for path, *rest in self._query("SELECT * FROM inputs")}
         hashes, fresh = {}, []
         for path in paths:
@@ -105,7 +108,7 @@ class Record:
         return hashes
 
     def put_takes(self, takes: dict[str, Take]) -> None:
-        """By each one's path in the folder."""
+        """Record takes, by each one's path in the folder."""
         rows = [(path, json.dumps(asdict(take))) for path, take in takes.items()]
         self._write("INSERT OR REPLACE INTO takes VALUES (?, ?)", rows)
         self.takes.update(takes)
@@ -117,6 +120,7 @@ class Record:
         self.names.update(changed)
 
     def note(self, name: str) -> Any:
+        """What `put_note` stored under that name, or None."""
         rows = self._query("SELECT value FROM notes WHERE name = ?", name)
         return json.loads(rows[0][0]) if rows else None
 
@@ -124,7 +128,7 @@ class Record:
         self._write("INSERT OR REPLACE INTO notes VALUES (?, ?)", [(name, json.dumps(value))])
 
     def wrote(self, report: Path) -> bool:
-        """Whether it is as some run left it."""
+        """Whether a report is just as some run left it, with no one's notes added."""
         return bool(self._query("SELECT * FROM reports WHERE sha256 = ?", sha256(report)))
 
     def put_report(self, report: Path) -> None:

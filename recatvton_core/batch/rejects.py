@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from ..errors import TryOnError, some
+from ..errors import TryOnError
 from ..hashing import digest
 from ..sheets.cells import csv_lines, decoded
+from ..wording import first_few
 from .ledger import Ledger
 from .record import Take
 
@@ -12,12 +13,12 @@ _MOST_BYTES = 64 << 20
 
 
 def token_of(take: Take) -> str:
-    """Tells this take from any later one. It starts with a letter, so a spreadsheet leaves it as text."""
+    """A word that tells this take from any later one. It starts with a letter, so a spreadsheet leaves it as text."""
     return "t" + digest(take.fingerprint, take.seed)[:10]
 
 
 def apply_rejects(path: Path, ledger: Ledger, move_files: bool = True) -> int:
-    """Returns how many pictures it rejected. Giving the same list again rejects no new take.
+    """Reject the pictures that a file lists, and return how many. Giving the same list again rejects no new take.
 
     Each line has a result's file name, and perhaps a comma and the token of the take that was seen.
     """
@@ -29,7 +30,7 @@ def apply_rejects(path: Path, ledger: Ledger, move_files: bool = True) -> int:
     ]
     listed = [(cells[0], cells[1] if cells[1:] else "") for cells in lines if cells[0].lower() != "file"]
     if unknown := [file for file, _ in listed if file not in ledger.by_file]:
-        raise TryOnError(f"{path} names {some(unknown)}, which is no result of this sheet. Nothing was rejected.")
+        raise TryOnError(f"{path} names {first_few(unknown)}, which is no result of this sheet. Nothing was rejected.")
     note = f"rejects {digest(text, path.stat().st_mtime_ns)}"
     is_new = not ledger.record.note(note)
     files = {

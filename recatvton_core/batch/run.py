@@ -9,27 +9,31 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ..errors import TryOnError, counted, log
+from ..errors import TryOnError, log
 from ..hashing import digest
 from ..imaging.pairs import Framer
+from ..wording import counted
+from .connection import DEFAULT_SERVER
+from .file_names import OUTDATED, REJECTED
 from .gallery import GALLERY, Gallery
 from .input_files import require_outside
 from .ledger import DONE, FAILED, PENDING, Ledger, Outcome
 from .makers import AsExported, FramingHere, Maker
-from .names import OUTDATED, REJECTED
 from .outfits import WithOutfits
 from .plan import Plan
-from .preflight import Weights, batch_size, check_servers, require_same_weights, weights_on, weights_question
+from .preflight import ServerWeights, batch_size, check_servers, require_same_weights, weights_on, weights_question
 from .production import Production
-from .record import FILE, Record
+from .record import RECORD_FILE, Record
 from .rejects import apply_rejects
-from .server import DEFAULT_SERVER, Server
-from .table import TABLE, entries_of, write_table
+from .server import Server
+from .table import TABLE, report_rows, write_table
 from .workflow import Workflow
 
 
 @dataclass(frozen=True)
 class Options:
+    """How a run goes about its work."""
+
     servers: Sequence[str] = (DEFAULT_SERVER,)
     checks: bool = True
     retakes: int = 0  # other seeds to try for a result that fails its check
@@ -40,7 +44,7 @@ class Options:
 
 
 def run_batch(plan: Plan, out: Path, workflow: Workflow, options: Options) -> list[Outcome]:
-    """Returns each row's outcome."""
+    """Make whatever `out` lacks of the plan, and write its reports. Returns each row's outcome."""
     _require_own_folder(plan, out)
     servers = list(
         {each.url: each for each in (Server(url, deadline=options.deadline) for url in options.servers)}.values()
@@ -69,7 +73,7 @@ def run_batch(plan: Plan, out: Path, workflow: Workflow, options: Options) -> li
                 finally:
                     stop.set()
         finally:
-            outcomes = [entry.outcome for entry in entries_of(ledger)]
+            outcomes = [entry.outcome for entry in report_rows(ledger)]
             _summarise(outcomes)
             gallery.write()
             write_table(ledger)
@@ -80,13 +84,13 @@ def rehearse(plan: Plan, out: Path, workflow: Workflow, options: Options) -> str
     """What a run would do. It changes nothing, and asks a server only which weights it has."""
     _require_own_folder(plan, out)
     with Record.open(out, as_copy=True) as record:
-        weights = (noted := record.note(_weights_note(workflow))) and Weights(*noted)
+        weights = (noted := record.note(_weights_note(workflow))) and ServerWeights(*noted)
         if record.takes:
             with suppress(TryOnError):
                 weights = weights_on(Server(options.servers[0]), workflow) or weights
             if not weights:
                 return f"No server says which weights it has, so what {out} already holds cannot be compared."
-        ledger = Ledger(plan, record, workflow, weights or Weights.unknown())
+        ledger = Ledger(plan, record, workflow, weights or ServerWeights.unknown())
         if options.rejects:
             apply_rejects(options.rejects, ledger, move_files=False)
         missing = ledger.missing
@@ -99,8 +103,14 @@ def rehearse(plan: Plan, out: Path, workflow: Workflow, options: Options) -> str
 
 
 def _production(
-    ledger: Ledger, gallery: Gallery, servers: list[Server], workflow: Workflow, weights: Weights, options: Options
+    ledger: Ledger,
+    gallery: Gallery,
+    servers: list[Server],
+    workflow: Workflow,
+    weights: ServerWeights,
+    options: Options,
 ) -> Production:
+    """Get the servers ready, and choose how rows are made on them."""
     for server in servers:
         server.client, server.checks = ledger.record.client, options.checks
         server.cancel_leftovers()
@@ -120,7 +130,7 @@ def _require_own_folder(plan: Plan, out: Path) -> None:
     require_outside(out, {path for item in plan.items for path in item.row.files})
     if Path(plan.source).resolve() == (out / TABLE).resolve():
         raise TryOnError(f"{plan.source} is the table that this run writes. Copy it, or choose another --out.")
-    if not (out / FILE).exists() and (theirs := [name for name in (TABLE, GALLERY) if (out / name).exists()]):
+    if not (out / RECORD_FILE).exists() and (theirs := [name for name in (TABLE, GALLERY) if (out / name).exists()]):
         raise TryOnError(f"{out} already holds {theirs[0]}, which no run made. Choose another --out.")
 
 

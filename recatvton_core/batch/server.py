@@ -5,32 +5,19 @@ import io
 import threading
 import time
 import uuid
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
-import requests
 from PIL import Image
 
 from ..errors import TryOnError, log
+from ..graph import Graph
 from ..terms import UPLOAD_FOLDER
+from .connection import Connection, JobFailed, Unreachable
 
-Graph = dict[str, dict[str, Any]]
-
-DEFAULT_SERVER = "127.0.0.1:8188"
 QUEUE_DEPTH = 2  # one job running and one waiting: the GPU never idles, and other users wait for two at most
 _QUEUE_POLL = 2.0  # seconds
-_TIMEOUTS = (10, 120)  # to connect, and between bytes
 _WAITING_FACTOR = 10  # a job may wait behind others for this many times its deadline
-
-
-class Unreachable(TryOnError):
-    """The server is down, or lost the job. The job itself may be fine."""
-
-
-class JobFailed(TryOnError):
-    """The server refused the job, or it failed there."""
 
 
 class Stopped(Exception):
@@ -38,46 +25,31 @@ class Stopped(Exception):
 
 
 class Reply(NamedTuple):
+    """What one node handed over."""
+
     pictures: list[Image.Image]
     facts: list[dict[str, Any]]
 
 
-class Server:
+class Server(Connection):
+    """A ComfyUI server's uploads, queue and jobs."""
+
     def __init__(self, address: str, client: str = "", deadline: float = 1800) -> None:
-        self.url = (address if "://" in address else f"http://{address}").rstrip("/")
-        try:
-            parts = urlsplit(self.url)
-        except ValueError as error:
-            raise TryOnError(
-                f"A server's address looks like {DEFAULT_SERVER} or https://host/path ({error})."
-            ) from error
-        self.name = parts.netloc.rpartition("@")[2] + parts.path  # without any password
-        self.client, self.deadline = client, deadline
-        self.stop = threading.Event()
-        self.patience = 3.0  # seconds to keep asking while it is busy, or answers nonsense
+        super().__init__(address)
+        self.client = client  # marks our jobs in its queue
+        self.deadline = deadline  # seconds that a job may run
         self.checks = False  # whether its jobs check their results
-        self._local = parts.hostname in ("127.0.0.1", "localhost", "::1")
-        self._sessions = threading.local()
         self._slots, self._uploading = threading.Semaphore(QUEUE_DEPTH), threading.Lock()
         self._uploaded: set[str] = set()
 
-    def get(self, path: str, **parameters: str | list[str]) -> Any:
-        """JSON, or None if the server has no such route."""
-        for _ in self._tries():
-            response = self._request("GET", path, params=parameters)
-            if response.status_code == 404:
-                return None
-            with suppress(Unreachable):  # such as a proxy's page in the place of the answer
-                return self._json(response)
-        raise Unreachable(f"{self.name} does not answer {path} as ComfyUI does.")
-
     def stop_checking(self, why: str) -> None:
+        """Have its later jobs skip the check, and say why, once."""
         if self.checks:
             self.checks = False
             log.warning("%s cannot check its results. %s", self.name, why)
 
     def upload(self, png: bytes) -> str:
-        """Named by content, and sent only if the server does not have all of it."""
+        """Send a PNG unless the server has all of it. Returns its name there, which comes from its content."""
         name = f"{hashlib.sha256(png).hexdigest()[:32]}.png"
         with self._uploading:
             if name not in self._uploaded:
@@ -91,7 +63,7 @@ class Server:
         return f"{UPLOAD_FOLDER}/{name}"
 
     def run(self, graph: Graph, output: str) -> Reply:
-        """What the node `output` handed over."""
+        """Run a job to its end, and fetch what the node `output` handed over."""
         job = str(uuid.uuid4())  # ours to choose, so that a lost reply does not lose the job
         try:
             with self._slots:
@@ -123,12 +95,15 @@ class Server:
         return running, waiting
 
     def cancel_leftovers(self) -> None:
-        """Jobs of ours that a killed runner left behind."""
+        """Cancel the jobs of ours that a killed runner left behind."""
         running, waiting = self.queued()
         self.cancel([job for job, client in (waiting | running).items() if client == self.client])
 
     def forget_models(self) -> None:
-        """Between two jobs. ComfyUI's LoRA loader would otherwise go on with a file that has since been replaced."""
+        """Empty its model cache, between two jobs.
+
+        Its LoRA loader would go on with a file that has since been replaced.
+        """
         self._request("POST", "/free", json={"free_memory": True})
 
     def cancel(self, jobs: list[str]) -> None:
@@ -153,6 +128,7 @@ class Server:
             self._json(response)
 
     def _wait(self, job: str) -> dict[str, Any]:
+        """Poll until the job is over. Returns its entry in the history."""
         submitted = started = time.monotonic()
         next_look, present, misses = submitted + _QUEUE_POLL, True, 0
         # The longer a job takes, the less often we ask: each answer interrupts the server.
@@ -193,48 +169,3 @@ class Server:
         except OSError as error:
             raise Unreachable(f"{self.name} did not deliver a whole picture.") from error
         return picture
-
-    def _tries(self) -> Iterator[None]:
-        """Yields at once, and then after ever longer pauses until our patience is spent."""
-        deadline, pause = time.monotonic() + self.patience, 0.1
-        yield
-        while time.monotonic() < deadline and not self.stop.wait(pause):
-            pause = min(2 * pause, 10)
-            yield
-
-    def _request(self, method: str, path: str, **options: Any) -> requests.Response:
-        """A server that asks us to slow down is asked again."""
-        for _ in self._tries():
-            response = self._send(method, path, **options)
-            if response.status_code == 413:
-                raise TryOnError(f"A picture is too large for {self.name}. Scale it down, or raise its limit.")
-            if response.status_code != 429:
-                return response
-            if (asked := response.headers.get("Retry-After", "")).isdecimal():
-                self.stop.wait(min(int(asked), self.patience))
-        raise Unreachable(f"{self.name} keeps answering that there are too many requests.")
-
-    def _send(self, method: str, path: str, timeout: Any = _TIMEOUTS, **options: Any) -> requests.Response:
-        if not hasattr(self._sessions, "own"):
-            self._sessions.own = requests.Session()
-            self._sessions.own.trust_env = not self._local  # an office's proxy cannot reach this machine's loopback
-        try:
-            response = self._sessions.own.request(method, self.url + path, timeout=timeout, **options)
-        except requests.RequestException as error:
-            raise Unreachable(
-                f"ComfyUI does not answer at {self.name} ({type(error).__name__}). Is it running?"
-            ) from error
-        if response.status_code >= 500:
-            raise Unreachable(f"{self.name} answered {path} with error {response.status_code}.")
-        return response
-
-    def _json(self, response: requests.Response, accept: int = 200) -> Any:
-        path = response.request.path_url.split("?")[0]
-        start = response.content[:300].decode(errors="replace")
-        problem = f"{self.name} answered {path} with {response.status_code}: {start}"
-        if response.status_code != accept:
-            raise JobFailed(problem)
-        with suppress(ValueError):
-            if isinstance(reply := response.json(), dict):
-                return reply
-        raise Unreachable(problem)

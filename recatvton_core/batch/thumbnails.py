@@ -12,21 +12,21 @@ from ..errors import TryOnError
 from ..hashing import digest
 from ..imaging.colour import flatten, profile_of, to_srgb
 from ..imaging.files import open_image, read_image, save_image
-from .names import THUMBNAILS
+from .file_names import THUMBNAILS
 from .record import Take
 
 _SMALL, _CLOSE = 320, 1024  # pixels on the longer side
 
 
 class Thumbnails:
-    """Each is `thumbnails/KEY.jpg`. An input also has `KEY-close.jpg`."""
+    """A folder's thumbnails. Each is `thumbnails/KEY.jpg`, and an input also has `KEY-close.jpg`."""
 
     def __init__(self, folder: Path, hashes: Mapping[Path, str]) -> None:
         self.folder, self.hashes = folder, hashes
         self._writing: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
     def of_input(self, source: Path, make: bool) -> str | None:
-        """Its key, or None if there is none."""
+        """The key of an input's thumbnail, or None if it has none. `make` says whether to make a missing one."""
         key = self.hashes[source][:24]
         with self._writing[close := self._path(f"{key}-close")]:
             if make and not close.exists():
@@ -37,7 +37,7 @@ class Thumbnails:
             return key if close.exists() else None
 
     def of_result(self, file: str, take: Take, make: bool, picture: Image.Image | None = None) -> str | None:
-        """A picture that was retouched gets a new one."""
+        """The same for a result. One that was retouched gets a new thumbnail."""
         key, source = digest(file, take.fingerprint, take.seed, take.bytes)[:24], self.folder / file
         with self._writing[path := self._path(key)], suppress(TryOnError, FileNotFoundError):
             if path.exists() and path.stat().st_mtime_ns >= source.stat().st_mtime_ns:

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..checkpoints.catalogue import OWN_PARSER
+from ..graph import node
 from ..hashing import digest
-from .preflight import Weights
-from .workflow import Workflow, node
+from .preflight import ServerWeights
+from .workflow import Workflow
 
 _GRAPH = Path(__file__).with_name("version_1.json")
 _FLAGS = {  # the inputs that the command could set
@@ -19,11 +20,14 @@ _FLAGS = {  # the inputs that the command could set
 _DEFAULTS_THEN = {("preset", "checkpoint"): "paper", ("parser", OWN_PARSER): "fashn-human-parser"}
 
 
-def first_method(workflow: Workflow, weights: Weights, first_loras: Mapping[str, str]) -> str:
-    then = Workflow(_GRAPH) if workflow.is_shipped else workflow.copy()
-    for kind, names in _FLAGS.items() if workflow.is_shipped else ():
-        now = workflow.inputs(workflow.only(kind))
-        then.override(kind, **{name: _DEFAULTS_THEN.get((name, now[name]), now[name]) for name in names})
+def first_method(workflow: Workflow, weights: ServerWeights, first_loras: Mapping[str, str]) -> str:
+    """The digest of the workflow and the weights, as version 1 would have made it."""
+    then = workflow.copy()
+    if workflow.is_shipped:
+        then = Workflow(_GRAPH)
+        for kind, names in _FLAGS.items():
+            now = workflow.inputs(workflow.only(kind))
+            then.override(kind, **{name: _DEFAULTS_THEN.get((name, now[name]), now[name]) for name in names})
     if workflow.inputs(workflow.encoder).get("cut_out") is False:  # which no run could ask for then
         then.keep_garments_whole()
     then.set_seed(0)

@@ -30,6 +30,8 @@ class Distilled(NamedTuple):
 
 @dataclass(frozen=True)
 class Card:
+    """What a checkpoint was trained for, and under which licence."""
+
     recipe: str = "recatvton"
     size: Size = Size(384, 512)  # noqa: RUF009 (immutable)
     categories: tuple[str, ...] = CATEGORIES
@@ -46,10 +48,11 @@ class Card:
 
     @property
     def switches(self) -> Switches:
+        """The recipe's switches, with any that this checkpoint sets otherwise."""
         return RECIPES[self.recipe].switched(self.inject, self.garment_free)
 
     def sampling(self, preset: str = DEFAULT_PRESET, **overrides: Any) -> Sampling:
-        """The checkpoint's own settings, under the preset's, under each override that is not None."""
+        """A run's settings: the checkpoint's own, under the preset's, under each override that is not None."""
         require_choice("preset", preset, PRESET_CHOICES)
         own = self.distilled.sampling if self.distilled else PRESETS["paper"]
         chosen = PRESETS.get(preset, own).overridden(**asdict(self.switches)).overridden(**overrides)
@@ -78,6 +81,7 @@ class Card:
 
 
 def to_metadata(card: Card, architecture: Architecture) -> dict[str, str]:
+    """The safetensors metadata that stores a card and an architecture."""
     facts = {"format_version": 1, "architecture": asdict(architecture), **asdict(card), "size": str(card.size)}
     if distilled := facts.pop("distilled"):
         facts |= {"format_version": 2, "distilled": distilled._asdict()}
@@ -85,7 +89,10 @@ def to_metadata(card: Card, architecture: Architecture) -> dict[str, str]:
 
 
 def from_metadata(text: str) -> tuple[Card, Architecture]:
-    """Fields that we do not know are passed over. One that changes the picture comes with a new version."""
+    """The card and the architecture in stored metadata.
+
+    Fields that we do not know are passed over, so one that changes the picture must come with a new version.
+    """
     try:
         stored = json.loads(text)
         facts = FORMAT.upgraded(stored, stored["format_version"], "It")

@@ -23,6 +23,8 @@ DEMO_FILE = Path(__file__).parents[1] / "demo" / "demo.safetensors"
 
 @dataclass(frozen=True)
 class Release:
+    """One set of published weights, and where it is on the hub."""
+
     name: str  # also the folder that holds its files
     repo: str
     files: tuple[str, ...]  # paths in the repository, the weights first

@@ -21,11 +21,11 @@ _SILENCE_SECONDS, _CHUNK = 60, 1 << 18
 
 
 class DownloadFailed(TryOnError):
-    """Says why, in a few words."""
+    """A download did not finish. The message says why, in a few words."""
 
 
 def download(url: str, target: Path, progress: Progress) -> None:
-    """Resumes. `target` appears only once its content has been checked."""
+    """Download `url`, resuming any earlier attempt. `target` appears only once its content has been checked."""
     import requests
     from huggingface_hub import get_hf_file_metadata
     from huggingface_hub.utils import build_hf_headers
@@ -83,7 +83,10 @@ def is_real(path: Path, suffix: str) -> bool:
 
 
 def _cancellable(request: Callable[[], T], progress: Progress, done: int, total: int) -> T:
-    """Waits on the network in another thread, which is left to time out if `progress` raises."""
+    """Make a request in another thread while `progress` is called, which may raise to cancel.
+
+    The thread then times out.
+    """
     outcome: Future[T] = Future()
 
     def run() -> None:

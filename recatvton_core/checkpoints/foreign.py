@@ -1,5 +1,6 @@
 """Other projects' names for the UNet's parameters, and what their files say of its sizes."""
 
+import math
 import re
 from typing import Any
 
@@ -33,7 +34,7 @@ _LDM_RESIDUAL = {
 
 
 def require_try_on_inputs(shapes: Shapes) -> None:
-    """Say what a network is if it cannot take the try-on canvas."""
+    """Refuse a network that cannot take the try-on canvas, and say what it is instead."""
     if any(name.startswith(("add_embedding.", "label_emb.")) for name in shapes):
         raise TryOnError("It is an SDXL model. Try-on needs SD 1.5 inpainting weights trained for it.")
     if any("lora" in name for name in shapes):
@@ -52,13 +53,16 @@ def require_try_on_inputs(shapes: Shapes) -> None:
 
 
 def diffusers_architecture(shapes: Shapes, config: dict[str, Any]) -> Architecture:
-    """Sizes from the parameters. Heads and groups leave no trace there: they are the config's, or SD 1.5's."""
+    """The sizes of a diffusers UNet.
+
+    Heads and groups leave no trace in its shapes: they are the config's, or SD 1.5's.
+    """
     for option, assumed in _ASSUMED.items():
         if config.get(option, assumed) != assumed:
             raise TryOnError(f"Its config sets {option} to {config[option]!r}; only SD 1.5's {assumed!r} works.")
     levels = range(_count(shapes, "down_blocks.{}.resnets.0.conv1.bias"))
     return Architecture(
-        widths=tuple(sum(shapes[f"down_blocks.{level}.resnets.0.conv1.bias"]) for level in levels),
+        widths=tuple(math.prod(shapes[f"down_blocks.{level}.resnets.0.conv1.bias"]) for level in levels),
         attention=tuple(f"down_blocks.{level}.attentions.0.norm.bias" in shapes for level in levels),
         layers=_count(shapes, "down_blocks.0.resnets.{}.conv1.bias"),
         heads=config.get("attention_head_dim", Architecture.heads),  # diffusers' misnomer for the number of heads
@@ -83,7 +87,7 @@ def diffusers_config(architecture: Architecture) -> dict[str, Any]:
 
 
 def ldm_architecture(shapes: Shapes) -> Architecture:
-    """A single file has no config, so it must have SD 1.5's layout, at whatever widths."""
+    """The sizes of a single-file UNet. It has no config, so it must have SD 1.5's layout, at whatever widths."""
     firsts = [shapes.get(f"input_blocks.{block}.0.in_layers.2.bias") for block in (1, 4, 7, 10)]
     if not all(firsts):
         raise TryOnError("It is a single-file model without SD 1.5's four levels.")
@@ -103,19 +107,24 @@ def ldm_name(name: str, architecture: Architecture) -> str:
             first = int(level) * (architecture.layers + 1)
             if part == "downsamplers":
                 return f"input_blocks.{first + architecture.layers + 1}.0.op.{rest[-1]}"
+            place = 1 if part == "attentions" else 0  # within its numbered block
             if part == "upsamplers":
-                block = f"output_blocks.{first + architecture.layers}.{1 + architecture.attention[-1 - int(level)]}"
+                place = 2 if architecture.attention[-1 - int(level)] else 1
+                block = f"output_blocks.{first + architecture.layers}.{place}"
             elif side == "down_blocks":
-                block = f"input_blocks.{first + int(index) + 1}.{int(part == 'attentions')}"
+                block = f"input_blocks.{first + int(index) + 1}.{place}"
             else:
-                block = f"output_blocks.{first + int(index)}.{int(part == 'attentions')}"
+                block = f"output_blocks.{first + int(index)}.{place}"
     if part == "resnets":
         rest[0] = _LDM_RESIDUAL[rest[0]]
     return ".".join([block, *rest])
 
 
 def catvton_names(ours: Shapes) -> dict[str, str]:
-    """CatVTON numbers the self-attention layers in eights: down, then up, and the middle last."""
+    """CatVTON's name for each of our self-attention parameters.
+
+    It numbers the layers in eights: down, up, then the middle.
+    """
     layers = [name.removesuffix("to_q.weight") for name in ours if name.endswith("attn1.to_q.weight")]
     layers.sort(key=lambda layer: layer.startswith("mid_block"))
     return {

@@ -10,10 +10,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ..errors import TryOnError, some
+from ..errors import TryOnError
 from ..hashing import file_identity, sha256
 from ..model.config import Architecture
 from ..model.unet import UNet, parameter_shapes, unet_from_weights
+from ..wording import first_few
 from . import foreign
 from .card import METADATA_KEY, Card, from_metadata
 from .catalogue import BASE, RELEASES, recognise
@@ -45,7 +46,10 @@ class Checkpoint:
         return sum(math.prod(file.shapes[theirs]) for file, names in self.sources for theirs in names.values())
 
     def with_loras(self, choices: Sequence[str | Path]) -> "Checkpoint":
-        """Each is FILE or FILE:STRENGTH. One that was distilled brings its sampling along."""
+        """The same with these LoRAs, each as FILE or FILE:STRENGTH.
+
+        One that was distilled brings its sampling along.
+        """
         loras = tuple(map(Lora.open, choices))
         distilled = next(filter(None, (lora.distilled for lora in loras)), None)
         return replace(
@@ -53,11 +57,12 @@ class Checkpoint:
         )
 
     def checksums(self) -> list[str]:
-        """Of every file that its weights come from."""
+        """The SHA-256 of every file that its weights come from."""
         loras = (f"{file_identity(lora.file.path)}:{lora.strength:g}" for lora in self.loras)
         return [*(file_identity(file.path) for file, _ in self.sources), *loras]
 
     def read(self, dtype: torch.dtype | None = None, device: torch.device = CPU) -> dict[str, Tensor]:
+        """The weights by our names, with any LoRAs merged. A `dtype` of None keeps the file's."""
         weights = {
             name: value for file, names in self.sources for name, value in file.read(names, dtype, device).items()
         }
@@ -72,7 +77,10 @@ class Checkpoint:
 def open_checkpoint(
     source: str | Path, base: str | Path | None = None, store: Store | None = None, allow_untrained: bool = False
 ) -> Checkpoint:
-    """`source` and `base` are names in the catalogue, files or diffusers folders. Only CatVTON needs a base."""
+    """Find and check a checkpoint, without reading its weights.
+
+    `source` and `base` are names in the catalogue, files or diffusers folders. Only CatVTON's weights need a base.
+    """
     store = store or Store()
     if source == BASE and not allow_untrained:
         raise TryOnError(f"{BASE} is the base that try-on models are trained from. It cannot do try-on itself.")
@@ -93,10 +101,12 @@ def open_checkpoint(
 
 
 def is_attention_only(file: TensorFile) -> bool:
+    """Whether the file holds CatVTON's attention layers, and not a whole UNet."""
     return bool(file.shapes) and all(foreign.CATVTON_KEY.fullmatch(name) for name in file.shapes)
 
 
 def _whole_unet(file: TensorFile) -> Checkpoint:
+    """The checkpoint in a file of any layout that holds a whole UNet."""
     prefix = foreign.LDM_PREFIX if any(name.startswith(foreign.LDM_PREFIX) for name in file.shapes) else ""
     shapes = {name.removeprefix(prefix): shape for name, shape in file.shapes.items() if name.startswith(prefix)}
     with _naming(file):
@@ -116,6 +126,7 @@ def _whole_unet(file: TensorFile) -> Checkpoint:
 
 
 def _over_base(file: TensorFile, base: Checkpoint) -> Checkpoint:
+    """CatVTON's attention layers, with every other layer from the base."""
     ours = parameter_shapes(base.architecture)
     names = foreign.catvton_names(ours)
     with _naming(file):
@@ -127,6 +138,7 @@ def _over_base(file: TensorFile, base: Checkpoint) -> Checkpoint:
 
 
 def require_shapes(found: Shapes, expected: Shapes, what: str = "an SD 1.5 inpainting UNet") -> None:
+    """Refuse tensors that are missing, unexpected or of the wrong shape."""
     faults = {
         "missing": [name for name in expected if name not in found],
         "unexpected": [name for name in found if name not in expected],
@@ -136,12 +148,15 @@ def require_shapes(found: Shapes, expected: Shapes, what: str = "an SD 1.5 inpai
             if found.get(name, shape) != shape
         ],
     }
-    if listed := [f"{len(names)} {fault} ({some(names)})" for fault, names in faults.items() if names]:
+    if listed := [f"{len(names)} {fault} ({first_few(names)})" for fault, names in faults.items() if names]:
         raise TryOnError(f"Its tensors do not fit {what}: {'; '.join(listed)}.")
 
 
 def _is_untrained(file: TensorFile) -> bool:
-    """The base has a try-on model's shapes. It is told by its text encoder, or by its checksum."""
+    """Whether it is the plain inpainting base.
+
+    That has a try-on model's shapes, so its text encoder or checksum tells.
+    """
     if METADATA_KEY in file.metadata:
         return False
     return (
@@ -154,6 +169,7 @@ def _is_untrained(file: TensorFile) -> bool:
 
 @contextmanager
 def _naming(file: TensorFile) -> Iterator[None]:
+    """Make an error inside the block name the file."""
     try:
         yield
     except TryOnError as error:

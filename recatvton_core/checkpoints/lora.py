@@ -10,9 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..errors import TryOnError, log, some
+from ..errors import TryOnError, log
 from ..model.config import LATENT_CHANNELS, Architecture
 from ..terms import lora_and_strength
+from ..wording import first_few
 from .card import Distilled
 from .foreign import ldm_name
 from .tensorfile import TensorFile
@@ -27,12 +28,14 @@ _FOR_TEXT = re.compile(r"^(lora_te|text_encoder)|[._]attn2[._]")
 
 @dataclass(frozen=True)
 class Lora:
+    """A LoRA's file, and how strongly to apply it."""
+
     file: TensorFile
     strength: float
 
     @classmethod
     def open(cls, choice: str | Path) -> "Lora":
-        """FILE or FILE:STRENGTH."""
+        """Open the LoRA that FILE or FILE:STRENGTH names."""
         name, strength = lora_and_strength(str(choice))
         if not (path := Path(name).expanduser()).is_file():
             raise TryOnError(f"The LoRA {path} does not exist.")
@@ -40,16 +43,17 @@ class Lora:
 
     @property
     def distilled(self) -> Distilled | None:
+        """The sampling that it was distilled for, if it was."""
         stored = self.file.metadata.get(DISTILLED_KEY)
         return Distilled(**json.loads(stored)) if stored and self.strength else None
 
     def merge_into(self, weights: dict[str, Tensor], architecture: Architecture) -> None:
-        """Its layers for text are left out: a try-on model has none."""
+        """Add the LoRA to `weights`, in place. Its layers for text are left out, since a try-on model has none."""
         names = [name for name in weights if name.endswith(".weight")]
         ours = {_flat(alias): name for name in names for alias in (name, ldm_name(name, architecture))}
         layers, unknown = self._layers()
         if unknown := unknown + [layer for layer in layers if layer not in ours]:
-            raise TryOnError(f"{self.file.path} is no plain LoRA for this UNet: it has {some(unknown)}.")
+            raise TryOnError(f"{self.file.path} is no plain LoRA for this UNet: it has {first_few(unknown)}.")
         if not layers:
             raise TryOnError(f"{self.file.path} changes only layers for text, which a try-on model does not have.")
         for layer, keys in layers.items():

@@ -17,11 +17,15 @@ from .tensorfile import write_tensors
 def save_checkpoint(
     path: Path, weights: Mapping[str, Tensor], architecture: Architecture, card: Card, **notes: str
 ) -> None:
+    """Write one self-describing file. `notes` join its metadata."""
     write_tensors(path, weights, to_metadata(card, architecture) | notes)
 
 
 def save_diffusers(folder: Path, weights: Mapping[str, Tensor], architecture: Architecture, card: Card) -> None:
-    """The cross-attention layers, which the authors' pipeline loads and never runs, are written as zeros."""
+    """Write a diffusers folder.
+
+    The cross-attention layers, which the authors' pipeline loads and never runs, are zeros.
+    """
     complete = dict(weights)
     for name, value in weights.items():
         if ".attn1." in name:

@@ -28,13 +28,16 @@ def _unwatched(done: int, total: int) -> None:
 
 @dataclass(frozen=True)
 class Store:
-    """Looks in `folders`, the default folder and Hugging Face's cache. Downloads into the first of them."""
+    """The weights on disk.
+
+    It looks in `folders`, the default folder and Hugging Face's cache, and downloads into the first.
+    """
 
     folders: Sequence[Path] = ()
     progress: Progress = _unwatched
 
     def locate(self, name_or_path: str | Path) -> Path:
-        """The weights of a name in the catalogue, or a path that exists."""
+        """The file for a name in the catalogue, downloaded if need be, or a path that exists."""
         if name_or_path == DEMO:
             return DEMO_FILE
         if isinstance(name_or_path, str) and name_or_path in RELEASES:
@@ -58,7 +61,7 @@ class Store:
         return next((weights for weights in places if _is_usable(weights, release)), None)
 
     def fetch(self, release: Release) -> Path:
-        """Its weights in our first folder: there already, copied from elsewhere on disk, or downloaded."""
+        """Put a release in our first folder, by a copy from elsewhere on disk or a download. Returns its weights."""
         from huggingface_hub import hf_hub_url
 
         folder, elsewhere = self._folder_for(release), self.find(release)
@@ -105,7 +108,7 @@ class Store:
 
     @contextmanager
     def _alone_in(self, folder: Path) -> Iterator[None]:
-        """Waits for another process's download, and can be cancelled meanwhile."""
+        """Hold the folder's lock. The wait for another process's download can be cancelled."""
         from filelock import FileLock, Timeout
 
         lock = FileLock(folder / ".lock")
@@ -120,7 +123,7 @@ class Store:
 
 
 def _is_usable(weights: Path, release: Release) -> bool:
-    """A web page in the place of the weights or their config counts as nothing, and so is replaced."""
+    """Whether a release's files are there. A web page in the place of one counts as nothing, and so is replaced."""
     files = [weights.with_name(PurePosixPath(file).name) for file in release.files]
     small = [path for path in files if path.is_file() and path.stat().st_size < _LARGEST_IMPOSTOR]
     return weights.is_file() and all(is_real(path, path.suffix) for path in small)

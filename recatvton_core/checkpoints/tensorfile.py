@@ -28,6 +28,8 @@ _IMPOSTORS = {
 
 @dataclass(frozen=True)
 class TensorFile:
+    """A safetensors file whose header has been read."""
+
     path: Path
     shapes: Shapes
     metadata: dict[str, str]

@@ -4,13 +4,19 @@ import argparse
 import signal
 import threading
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..checkpoints.card import Card
 from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, OWN_PARSER, PARSER_LICENCES, licence_summary
-from ..errors import TryOnError, counted, log
+from ..errors import TryOnError, log
+from ..method.presets import require_valid_sampling
 from ..terms import CATEGORIES, FRAMINGS, Size, lora_and_strength
+from ..wording import counted
 from .options import add_compile, add_cut_out, add_lora, add_preset, add_reuse, add_worksheet
 from .runner import Commands, add_command
+
+if TYPE_CHECKING:
+    from ..batch.plan import Plan
+    from ..batch.workflow import Workflow
 
 
 def register(commands: Commands) -> None:
@@ -80,17 +86,37 @@ def register(commands: Commands) -> None:
 
 def batch(options: argparse.Namespace) -> int:
     """Make a catalogue on one or more ComfyUI servers. A rerun does only what is missing or changed."""
+    from ..batch.connection import DEFAULT_SERVER
     from ..batch.gallery import GALLERY
     from ..batch.ledger import DONE
-    from ..batch.plan import plan_folders, plan_sheet
     from ..batch.run import Options, rehearse, run_batch
-    from ..batch.server import DEFAULT_SERVER
     from ..batch.table import TABLE
-    from ..batch.workflow import SHIPPED, Workflow
 
     if options.server and not (options.sheet or options.people) and Path(options.server[-1]).is_file():
         options.sheet = Path(options.server.pop())  # --server takes every word that follows it
-    Card().sampling(steps=options.steps)
+    if options.retakes and not options.checks:
+        raise TryOnError("--retakes needs the checks. Leave out --no-checks.")
+    workflow, plan = _workflow(options), _plan(options)
+    names = ("checks", "retakes", "rejects", "batch", "deadline", "patience")
+    run_options = Options(options.server or [DEFAULT_SERVER], **{name: getattr(options, name) for name in names})
+    if options.dry_run:
+        print(f"{_counts(plan)}\n{rehearse(plan, options.out, workflow, run_options)}")
+        return 0
+
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop cancels our jobs, as Ctrl-C does
+    outcomes = run_batch(plan, options.out, workflow, run_options)
+    done, flagged = sum(each.status == DONE for each in outcomes), sum(bool(each.flags) for each in outcomes)
+    print(f"{done} done, {len(outcomes) - done} failed, {flagged} flagged.", end=" ")
+    print(f"See {options.out / GALLERY} and {options.out / TABLE}")
+    return 0 if done == len(outcomes) else 1
+
+
+def _workflow(options: argparse.Namespace) -> "Workflow":
+    """The shipped workflow or the user's, with what the flags change in it."""
+    from ..batch.workflow import SHIPPED, Workflow
+
+    require_valid_sampling(steps=options.steps)
     workflow = Workflow(options.workflow or SHIPPED)
     width, height = Size.parse(options.size) if options.size else (None, None)
     workflow.override("ReCatLoader", checkpoint=options.checkpoint, compile=options.compile)
@@ -101,6 +127,12 @@ def batch(options: argparse.Namespace) -> int:
         workflow.add_lora(*lora_and_strength(choice))
     if not options.cut_out:
         workflow.keep_garments_whole()
+    return workflow
+
+
+def _plan(options: argparse.Namespace) -> "Plan":
+    """The pictures to make. Bad rows stop the command here, unless they are to be skipped."""
+    from ..batch.plan import plan_folders, plan_sheet
 
     suffix = "." + options.format.replace("jpeg", "jpg")
     if options.sheet and not (options.people or options.garments or options.masks):
@@ -113,27 +145,14 @@ def batch(options: argparse.Namespace) -> int:
         plan.faults.stop_if_any(plan.source, "--skip-bad-rows runs the others." if plan.items else "", in_full=True)
     if plan.faults.found:
         log.warning("These rows are left out:\n%s", plan.faults.summary())
-    if options.retakes and not options.checks:
-        raise TryOnError("--retakes needs the checks. Leave out --no-checks.")
-    chosen = {
-        name: getattr(options, name) for name in ("checks", "retakes", "rejects", "batch", "deadline", "patience")
-    }
-    run_options = Options(options.server or [DEFAULT_SERVER], **chosen)
-    if options.dry_run:
-        people, garments = ({getattr(item.row, role) for item in plan.items} for role in ("person", "garment"))
-        counts = (
-            counted(len(plan.items), "row"),
-            counted(len(people), "person", "people"),
-            counted(len(garments), "garment"),
-        )
-        rehearsal = rehearse(plan, options.out, workflow, run_options)
-        print(f"{', '.join(counts)}.{'' if plan.faults.found else ' No problems found.'}\n{rehearsal}")
-        return 0
+    return plan
 
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop cancels our jobs, as Ctrl-C does
-    outcomes = run_batch(plan, options.out, workflow, run_options)
-    done, flagged = sum(each.status == DONE for each in outcomes), sum(bool(each.flags) for each in outcomes)
-    print(f"{done} done, {len(outcomes) - done} failed, {flagged} flagged.", end=" ")
-    print(f"See {options.out / GALLERY} and {options.out / TABLE}")
-    return 0 if done == len(outcomes) else 1
+
+def _counts(plan: "Plan") -> str:
+    people, garments = {item.row.person for item in plan.items}, {item.row.garment for item in plan.items}
+    counts = (
+        counted(len(plan.items), "row"),
+        counted(len(people), "person", "people"),
+        counted(len(garments), "garment"),
+    )
+    return f"{', '.join(counts)}.{'' if plan.faults.found else ' No problems found.'}"

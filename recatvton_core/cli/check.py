@@ -5,7 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..errors import MissingWeights, TryOnError, counted
+from ..errors import MissingWeights, TryOnError
+from ..wording import counted
 from .options import add_worksheet
 from .runner import Commands, add_command
 

@@ -49,7 +49,9 @@ def download(options: argparse.Namespace) -> None:
     names = options.names or [DEFAULT_CHECKPOINT]
     for name in names:
         require_choice("download", name, RELEASES)
-    needed = [each for name in names for each in (releases_for(name) if RELEASES[name].card else [name])]
+    needed: list[str] = []
+    for name in names:
+        needed += releases_for(name) if RELEASES[name].card else [name]
     with store.naming_all_missing(needed):
         for name in dict.fromkeys(needed):
             weights = store.fetch(RELEASES[name]) if options.to else store.locate(name)

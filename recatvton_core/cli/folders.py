@@ -5,23 +5,24 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from ..errors import TryOnError, counted, some
+from ..errors import TryOnError
+from ..wording import counted, first_few
 from .options import require_not_input
 
 
 def pictures_by_stem(source: Path) -> dict[str, Path]:
-    """The file, or the folder's pictures. Each one's stem will name its output."""
+    """The file, or the folder's pictures, by the stems that will name their outputs."""
     from ..imaging.files import pictures_in
 
     paths = pictures_in(source) if source.is_dir() else [source]
     uses = Counter(path.stem.casefold() for path in paths)
     if clashing := [path.name for path in paths if uses[path.stem.casefold()] > 1]:
-        raise TryOnError(f"{some(clashing, 4)} in {source} would be written to the same file. Rename one.")
+        raise TryOnError(f"{first_few(clashing, 4)} in {source} would be written to the same file. Rename one.")
     return {path.stem: path for path in paths}
 
 
 def output_path(out: Path, stem: str, from_folder: bool, inputs: Iterable[Path | None], suffix: str = ".png") -> Path:
-    """`out` itself for one file, unless it is a folder or has no extension."""
+    """Where one input's output goes: `out` itself for a single file, unless that is a folder or has no extension."""
     from ..imaging.files import SUFFIXES, require_writable
 
     if from_folder and not out.is_dir() and out.suffix.lower() in SUFFIXES:
@@ -33,7 +34,7 @@ def output_path(out: Path, stem: str, from_folder: bool, inputs: Iterable[Path |
 
 
 def for_each(stems: Iterable[str], work: Callable[[str], None]) -> int:
-    """One bad picture does not stop a folder. Returns the exit code."""
+    """Do the work for each stem, and return the exit code. One bad picture does not stop a folder."""
     stems, failed = list(stems), 0
     for stem in stems:
         try:
@@ -45,4 +46,4 @@ def for_each(stems: Iterable[str], work: Callable[[str], None]) -> int:
             failed += 1
     if failed:
         print(f"{failed} of {counted(len(stems), 'picture')} failed.", file=sys.stderr)
-    return int(failed > 0)
+    return 1 if failed else 0

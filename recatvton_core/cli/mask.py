@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import TryOnError, some
-from ..masking.fit import Fit
+from ..errors import TryOnError
+from ..masking.request import MaskRequest
 from ..terms import CATEGORIES, SCHEMES
+from ..wording import first_few
 from . import folders
 from . import options as shared
 from .runner import Commands, add_command
@@ -36,7 +37,7 @@ def mask(options: argparse.Namespace) -> int:
     from ..imaging.files import read_image, save_image
     from ..imaging.previews import overlay
 
-    fit = Fit(options.category, options.widen, options.lengthen, options.who)
+    request = MaskRequest(options.category, options.widen, options.lengthen, options.who)
     given = options.labels or options.rough
     if bool(options.labels) != bool(options.scheme):
         raise TryOnError(f"--labels and --scheme go together. The schemes are {', '.join(SCHEMES)}.")
@@ -60,9 +61,9 @@ def mask(options: argparse.Namespace) -> int:
     def make(stem: str) -> None:
         person, source = inputs[stem]
         if source:
-            result = _from_given(source, options.scheme, person, fit)
+            result = _from_given(source, options.scheme, person, request)
         elif person:
-            result = finder.mask(person, fit.category, fit.widen, fit.lengthen, fit.who)
+            result = finder.mask(person, request.category, request.widen, request.lengthen, request.who)
         save_image(result, outs[stem])
         if previews and person:
             save_image(overlay(read_image(person, "person"), result), previews[stem])
@@ -77,12 +78,12 @@ def _paired(person: Path | None, given: Path | None) -> dict[str, tuple[Path | N
     if person and given and not (person.is_dir() or given.is_dir()):
         return {person.stem: (person, given)}
     if given and (missing := [path.name for stem, path in people.items() if stem not in maps]):
-        raise TryOnError(f"{given} has nothing of the same name as {some(missing)}.")
+        raise TryOnError(f"{given} has nothing of the same name as {first_few(missing)}.")
     return {stem: (people.get(stem), maps.get(stem)) for stem in people or maps}
 
 
-def _from_given(source: Path, scheme: str | None, person: Path | None, fit: Fit) -> "Image.Image":
-    """From a label map, or with no scheme from a rough mask."""
+def _from_given(source: Path, scheme: str | None, person: Path | None, request: MaskRequest) -> "Image.Image":
+    """The mask from a label map, or with no scheme from a rough mask."""
     from ..imaging.files import describe, read_image, read_upright
     from ..imaging.masks import require_same_aspect
     from ..masking.making import mask_from_parts, mask_from_rough
@@ -91,8 +92,8 @@ def _from_given(source: Path, scheme: str | None, person: Path | None, fit: Fit)
     size = read_upright(person, "person").size if person else None
     if scheme is None:
         rough = read_image(source, "rough mask")
-        return mask_from_rough(rough, size or rough.size, fit, describe(source, "rough mask"))
+        return mask_from_rough(rough, size or rough.size, request, describe(source, "rough mask"))
     name = describe(source, "label map")
     parts = to_parts(read_upright(source, "label map"), scheme, name)
     require_same_aspect(parts.size, size or parts.size, name)
-    return mask_from_parts(parts, fit, size, name)
+    return mask_from_parts(parts, request, size, name)

@@ -122,7 +122,8 @@ def sampling_options(options: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in ("preset", "sampler", "steps", "guidance", "eta")}
 
 
-def load_model(options: argparse.Namespace, checkpoint: str | None = None) -> "TryOn":
+def load_tryon(options: argparse.Namespace, checkpoint: str | None = None) -> "TryOn":
+    """The model that the options name, or `checkpoint` with their other choices."""
     from ..standalone.pipeline import TryOn
 
     settings = {name: getattr(options, name) for name in ("base", "lora", "vae", "device", "precision", "compile")}
@@ -130,5 +131,6 @@ def load_model(options: argparse.Namespace, checkpoint: str | None = None) -> "T
 
 
 def require_not_input(out: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse to write over an input."""
     if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
         raise TryOnError(f"{out} is one of the inputs, and would be lost. Write to another file.")

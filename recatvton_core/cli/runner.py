@@ -13,6 +13,8 @@ Commands = Any  # argparse's subparsers, whose type is private
 
 
 class _Formatter(logging.Formatter):
+    """Shows a message alone, and marks a warning as one."""
+
     def format(self, record: logging.LogRecord) -> str:
         return ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
 
@@ -27,6 +29,7 @@ def add_command(
 
 
 def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
+    """Parse the arguments and run their subcommand. Returns the exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows console may lack a file name's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     options = parser.parse_args(arguments)

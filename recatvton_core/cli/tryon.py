@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..checkpoints.catalogue import releases_for
 from ..checkpoints.store import Store
 from ..errors import TryOnError, log
-from ..masking.fit import Fit
+from ..masking.request import MaskRequest
 from ..method.presets import PRESETS, require_seed, require_valid_sampling
 from ..terms import CATEGORIES, Size
 from . import options as shared
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class _Once(argparse.Action):
+    """Refuses a second --garment, which would silently replace the first."""
+
     def __call__(self, parser: argparse.ArgumentParser, options: argparse.Namespace, value: Any, *flag: Any) -> None:
         if options.garment:
             parser.error("--garment is given twice. For an outfit, give the second as --bottom.")
@@ -79,7 +81,7 @@ def tryon(options: argparse.Namespace) -> None:
     inputs = read_inputs(options, finder, options.garment, "upper" if options.bottom else options.category)
     bottom = read_inputs(options, finder, options.bottom, "lower") if options.bottom else None
 
-    model = shared.load_model(options)
+    model = shared.load_tryon(options)
     if saved:
         for name, picture in model.inputs(**inputs.arguments(options))._asdict().items():
             save_image(picture, saved[name])
@@ -99,7 +101,7 @@ def compare(options: argparse.Namespace) -> None:
     from ..standalone.finder import Finder
 
     inputs = read_inputs(options, Finder(options.parser, options.device), options.garment, options.category)
-    model = shared.load_model(options)
+    model = shared.load_tryon(options)
     card, arguments = model.checkpoint.card, inputs.arguments(options) | {"seed": options.seed, "reuse": options.reuse}
     # What only a first run waits for is kept out of the times.
     for preset in PRESETS:
@@ -132,7 +134,9 @@ def read_inputs(options: argparse.Namespace, finder: "Finder", garment: Path, ca
     with Store().naming_all_missing(releases_for(options.checkpoint, options.base, options.vae)):
         found = read_garment(garment, parsers, category, cut_out=cut_out, needs_category=not options.mask)
         refuse_if_swapped(options.person, found.finding, parsers)
-        wanted = options.mask or Fit(found.finding.required_category(), options.widen, options.lengthen, options.who)
+        wanted = options.mask or MaskRequest(
+            found.finding.required_category(), options.widen, options.lengthen, options.who
+        )
         person, mask = read_person(options.person, wanted, parsers)
     if not (category or options.mask):
         log.info("The garment's category is %s. --category overrides that.", found.category)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageOps
 
+from ..imaging.colour import Colour
 from ..parsing.parts import Part
 from ..terms import Size
 
@@ -15,7 +16,6 @@ SIZE = Size(96, 128)
 UNSEEN = 1_000_000_000  # training draws numbers below this, and everything else from here on
 
 Point = tuple[float, float]  # from the middle of the collar
-Colour = tuple[int, int, int]
 
 _OVERSAMPLE = 4
 _TORSO: list[Point] = [(-8, 0), (-5, 4), (5, 4), (8, 0), (22, 4), (21, 62), (-21, 62), (-22, 4)]
@@ -26,6 +26,8 @@ _PRINTS = {"disc": (24, 1.0), "star": (10, 0.45), "triangle": (3, 1.0), "diamond
 
 
 class Drawing(NamedTuple):
+    """A figure, a top laid flat, and the mask of the figure's top and arms."""
+
     person: Image.Image
     garment: Image.Image
     mask: Image.Image
@@ -33,6 +35,8 @@ class Drawing(NamedTuple):
 
 @dataclass(frozen=True)
 class Top:
+    """How a drawn top looks."""
+
     colour: Colour
     accent: Colour
     sleeve_colour: Colour
@@ -42,6 +46,8 @@ class Top:
 
 @dataclass(frozen=True)
 class Pose:
+    """Where and how a figure stands."""
+
     origin: Point
     scale: float
     lean: float  # radians
@@ -60,7 +66,7 @@ class Pose:
         ]
 
 
-class Sheet:
+class Sketch:
     """A picture that is drawn on in a figure's own coordinates."""
 
     def __init__(self, pose: Pose, mode: str, ground: Colour | int) -> None:
@@ -81,9 +87,10 @@ class Sheet:
         )
 
     def wear(self, top: Top) -> None:
-        for shoulder, cuff in self.pose.along_arms(top.sleeve) if top.sleeve else ():
-            self.limb(shoulder, cuff, _SLEEVE_WIDTH, top.sleeve_colour)
-        cloth, outline = Sheet(self.pose, "RGB", top.colour), Sheet(self.pose, "1", 0)
+        if top.sleeve:
+            for shoulder, cuff in self.pose.along_arms(top.sleeve):
+                self.limb(shoulder, cuff, _SLEEVE_WIDTH, top.sleeve_colour)
+        cloth, outline = Sketch(self.pose, "RGB", top.colour), Sketch(self.pose, "1", 0)
         for mark in top.marks:
             cloth.polygon(mark, top.accent)
         outline.polygon(_TORSO, 1)
@@ -101,21 +108,21 @@ def draw(figure: int, top: int | None = None) -> Drawing:
         person.disc((eye, -17), 1.3, (40, 30, 30))
     person.limb((-3, -11), (3, -11), 1.2, (150, 60, 60))
 
-    mask = Sheet(pose, "L", 0)
+    mask = Sketch(pose, "L", 0)
     mask.polygon([(-12, -4), (12, -4), (26, 0), (25, 66), (-25, 66), (-26, 0)], 255)
     for shoulder, wrist in pose.along_arms(1):
         mask.limb(shoulder, wrist, _SLEEVE_WIDTH + 8, 255)
     for _, hand in pose.along_arms(1.07):
         mask.disc(hand, 5, 0)
 
-    garment = Sheet(Pose((48, 29), 1.12, 0, (0.3, 0.3)), "RGB", (255, 255, 255))
+    garment = Sketch(Pose((48, 29), 1.12, 0, (0.3, 0.3)), "RGB", (255, 255, 255))
     garment.wear(clothes)
-    painted = mask.finished().point(lambda level: 255 * (level > 127))
+    painted = mask.finished().point(lambda level: 255 if level > 127 else 0)
     return Drawing(person.finished(), _filling(garment.finished()), painted)
 
 
 def _filling(garment: Image.Image) -> Image.Image:
-    """Enlarged or reduced to the share of its frame that the demo model was trained on."""
+    """The garment, scaled to the share of its frame that the demo model was trained on."""
     top = garment.crop(ImageOps.invert(garment).point(lambda level: level > 5).getbbox())
     top = ImageOps.contain(top, (round(_FILL * SIZE[0]), round(_FILL * SIZE[1])), Image.Resampling.LANCZOS)
     frame = Image.new("RGB", SIZE, "white")
@@ -131,53 +138,53 @@ def draw_parts(figure: int) -> Image.Image:
 
 
 def _figure(number: int) -> tuple[Pose, dict[Part, Colour]]:
-    chance = random.Random(f"figure {number}")
-    between = chance.uniform
+    rng = random.Random(f"figure {number}")
+    between = rng.uniform
     pose = Pose(
         (between(43, 53), between(33, 40)),
         between(0.92, 1.08),
         between(-0.06, 0.06),
         (between(0.14, 0.36), between(0.14, 0.36)),
     )
-    tone = chance.random()
+    tone = rng.random()
     skin = (round(250 - 150 * tone), round(215 - 150 * tone), round(185 - 140 * tone))
     return pose, {
         **dict.fromkeys((Part.FACE, Part.SKIN, Part.ARMS, Part.HANDS), skin),
-        Part.HAIR: _colour(chance, (0.2, 0.8), (0.1, 0.6)),
-        Part.BOTTOM: _colour(chance, (0.1, 0.7), (0.15, 0.7)),
-        Part.BACKGROUND: _colour(chance, (0, 0.12), (0.88, 1)),
+        Part.HAIR: _colour(rng, (0.2, 0.8), (0.1, 0.6)),
+        Part.BOTTOM: _colour(rng, (0.1, 0.7), (0.15, 0.7)),
+        Part.BACKGROUND: _colour(rng, (0, 0.12), (0.88, 1)),
     }
 
 
-def _painted(pose: Pose, colours: dict[Part, Colour], top: Top) -> Sheet:
-    sheet = Sheet(pose, "RGB", colours[Part.BACKGROUND])
-    sheet.polygon([(-20, 58), (20, 58), (22, 110), (3, 110), (0, 80), (-3, 110), (-22, 110)], colours[Part.BOTTOM])
-    sheet.polygon([(-5, -9), (5, -9), (9, 6), (-9, 6)], colours[Part.SKIN])
+def _painted(pose: Pose, colours: dict[Part, Colour], top: Top) -> Sketch:
+    sketch = Sketch(pose, "RGB", colours[Part.BACKGROUND])
+    sketch.polygon([(-20, 58), (20, 58), (22, 110), (3, 110), (0, 80), (-3, 110), (-22, 110)], colours[Part.BOTTOM])
+    sketch.polygon([(-5, -9), (5, -9), (9, 6), (-9, 6)], colours[Part.SKIN])
     for shoulder, wrist in pose.along_arms(1):
-        sheet.limb(shoulder, wrist, 9, colours[Part.ARMS])
-    sheet.wear(top)
+        sketch.limb(shoulder, wrist, 9, colours[Part.ARMS])
+    sketch.wear(top)
     for _, hand in pose.along_arms(1.07):
-        sheet.disc(hand, 5, colours[Part.HANDS])
-    sheet.disc((0, -20), 12.5, colours[Part.HAIR])
-    sheet.disc((0, -16), 10.5, colours[Part.FACE])
-    return sheet
+        sketch.disc(hand, 5, colours[Part.HANDS])
+    sketch.disc((0, -20), 12.5, colours[Part.HAIR])
+    sketch.disc((0, -16), 10.5, colours[Part.FACE])
+    return sketch
 
 
 def _top(number: int) -> Top:
-    chance = random.Random(f"top {number}")
-    colour = accent = _colour(chance, (0.25, 0.95), (0.25, 0.95))
+    rng = random.Random(f"top {number}")
+    colour = accent = _colour(rng, (0.25, 0.95), (0.25, 0.95))
     while math.dist(colour, accent) < 130:
-        accent = _colour(chance, (0, 0.95), (0.1, 1))
-    pattern, width = chance.choice(_PATTERNS), chance.uniform(6.5, 10)
+        accent = _colour(rng, (0, 0.95), (0.1, 1))
+    pattern, width = rng.choice(_PATTERNS), rng.uniform(6.5, 10)
     marks: list[list[Point]] = []
     if pattern == "stripes":
         marks = [_box(-30, (2 * row + 1) * width, 30, (2 * row + 2) * width) for row in range(5)]
     elif pattern == "columns":
         marks = [_box((2 * column - 0.5) * width, -5, (2 * column + 0.5) * width, 70) for column in range(-2, 3)]
     elif pattern == "halves":
-        marks = [chance.choice([_box(0, -5, 30, 70), _box(-30, chance.uniform(22, 42), 30, 70)])]
+        marks = [rng.choice([_box(0, -5, 30, 70), _box(-30, rng.uniform(22, 42), 30, 70)])]
     elif pattern == "band":
-        level, slope = chance.uniform(20, 38), chance.choice([-14, 0, 14])
+        level, slope = rng.uniform(20, 38), rng.choice([-14, 0, 14])
         marks = [
             [
                 (-30, level - slope - width),
@@ -187,18 +194,18 @@ def _top(number: int) -> Top:
             ]
         ]
     elif pattern == "print":
-        marks = [_star((0, chance.uniform(25, 35)), chance.uniform(13, 18), *chance.choice(list(_PRINTS.values())))]
+        marks = [_star((0, rng.uniform(25, 35)), rng.uniform(13, 18), *rng.choice(list(_PRINTS.values())))]
     return Top(
         colour,
         accent,
-        accent if chance.random() < 0.25 else colour,
-        chance.choice([0, 0.35, 0.35, 0.65, 0.97, 0.97]),
+        accent if rng.random() < 0.25 else colour,
+        rng.choice([0, 0.35, 0.35, 0.65, 0.97, 0.97]),
         marks,
     )
 
 
-def _colour(chance: random.Random, saturation: Point, value: Point) -> Colour:
-    red, green, blue = colorsys.hsv_to_rgb(chance.random(), chance.uniform(*saturation), chance.uniform(*value))
+def _colour(rng: random.Random, saturation: Point, value: Point) -> Colour:
+    red, green, blue = colorsys.hsv_to_rgb(rng.random(), rng.uniform(*saturation), rng.uniform(*value))
     return round(255 * red), round(255 * green), round(255 * blue)
 
 

@@ -11,6 +11,8 @@ from ..terms import CATEGORIES
 
 @dataclass(frozen=True)
 class Finding:
+    """What was found out about one garment's photo."""
+
     name: str  # what messages call the photo
     category: str | None = None  # None if it was not looked for, or could not be told
     outline: Image.Image | None = None  # white on the cloth, at the photo's aspect. None stands for the whole photo
@@ -27,6 +29,7 @@ class Finding:
         return with_outline(photo, self.outline) if self.outline else photo.convert("RGBA")
 
     def required_category(self) -> str:
+        """The category, or an error that asks the user for it."""
         if self.category is not None:
             return self.category
         problem = "shows a person in several pieces" if self.worn else "is of a kind that could not be told for sure"

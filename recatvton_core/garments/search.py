@@ -26,7 +26,7 @@ _DRESS_LENGTH = 1.8  # of a short dress, in its own widths
 _MOST_UNSURE = 0.1  # of an outline's area, in pixels that might be either and are not on its edge
 _LEAST_BARE = 0.01  # of someone who wears a garment. With less it is on a ghost mannequin
 _LEAST_PIECE = 0.12  # of all that someone wears
-_BARE = (Part.FACE, Part.HAIR, Part.ARMS, Part.HANDS, Part.LEGS, Part.FEET)
+_BODY_PARTS = (Part.FACE, Part.HAIR, Part.ARMS, Part.HANDS, Part.LEGS, Part.FEET)
 
 
 def find_garment(
@@ -39,20 +39,25 @@ def find_garment(
     cut_out: bool = True,
     name: str = "The garment",
 ) -> Finding:
-    """`category` says which piece, if it is worn. A product photo causes no download unless its category is needed."""
+    """Find a garment's outline and category, as far as they are needed.
+
+    `category` says which piece, if someone wears it. A product photo causes no download unless its category is needed.
+    """
     if category is not None:
         require_choice("category", category, CATEGORIES)
-    ready = is_product_photo(photo)
-    if not ((needs_category and category is None) or (cut_out and (not ready or parsers.own_is_on_disk()))):
+    is_product = is_product_photo(photo)
+    must_tell_category = needs_category and category is None
+    # What looks like a product photo may show someone who wears it. That is worth a look, but not a download.
+    may_cut = cut_out and (not is_product or parsers.own_is_on_disk())
+    if not (must_tell_category or may_cut):
         return Finding(name, category)
-
-    asks_only_if_worn = ready and not needs_outline and not (needs_category and category is None)
+    asks_only_if_worn = is_product and not (needs_outline or must_tell_category)
     if asks_only_if_worn and parsers.own().glance(photo).survey.scene in CLOTHES:
         return Finding(name, category)
 
     survey = parsers.own().survey(photo)
     worn = _is_worn(survey)
-    category = category or (_only_whole_piece(survey) if worn else _likeliest_category(survey, ready))
+    category = category or (_only_whole_piece(survey) if worn else _likeliest_category(survey, is_product))
     if not cut_out or (is_cut_out(photo) and not worn):
         return Finding(name, category, worn=worn)
 
@@ -62,7 +67,7 @@ def find_garment(
     elif survey.scene != "other":
         chances = _worn_piece(survey, category) if worn and category else survey.chance_of(*CLOTHES.values(), Part.SKIN)
         outline = _outline(survey, chances)
-    needs_cutting = worn or not ready
+    needs_cutting = worn or not is_product
     if outline is not None or not needs_cutting:
         return Finding(name, category, outline, needs_cutting, worn)
     doubt(f"{name} {unsure}")
@@ -71,11 +76,16 @@ def find_garment(
 
 def _is_worn(survey: Survey) -> bool:
     parts = survey.chances.argmax(axis=0)
-    return survey.scene == "person" and int(np.isin(parts, _BARE).sum()) > _LEAST_BARE * int(np.count_nonzero(parts))
+    return survey.scene == "person" and int(np.isin(parts, _BODY_PARTS).sum()) > _LEAST_BARE * int(
+        np.count_nonzero(parts)
+    )
 
 
 def _likeliest_category(survey: Survey, is_product: bool) -> str | None:
-    """The whole photo's verdict and its pixels' count alike."""
+    """The category of a garment by itself, or None if unsure.
+
+    The verdict on the whole photo and its pixels count alike.
+    """
     areas = np.array([survey.chance_of(part).sum() for part in CLOTHES.values()])
     chances = np.array([survey.scenes[each] for each in CLOTHES]) + (1 - survey.scenes["other"]) * areas / areas.sum()
     chances[list(CLOTHES).index("dress")] *= _DRESS_ODDS * (_dress_likeness(survey) if is_product else 1)
@@ -84,7 +94,10 @@ def _likeliest_category(survey: Survey, is_product: bool) -> str | None:
 
 
 def _dress_likeness(survey: Survey) -> float:
-    """From 0 to 1. In a product photo a dress hangs at its full length, and a flared top is much shorter."""
+    """How long the garment is, from 0 to 1.
+
+    In a product photo a dress hangs at full length, and a flared top is shorter.
+    """
     cloth = without_islands_under(survey.chance_of(*CLOTHES.values()) >= _CLOTH, 1)
     width, height = extent(cloth).size if cloth.any() else (1, 1)
     return min(1, height / width / _DRESS_LENGTH) ** 4
@@ -103,7 +116,10 @@ def _only_whole_piece(survey: Survey) -> str | None:
 
 
 def _worn_piece(survey: Survey, category: str) -> Chances:
-    """On the largest person. The user says what it is, so what the parser takes for a dress may be any piece."""
+    """Each pixel's chance of being that piece, on the largest person.
+
+    What the parser takes for a dress may be any piece.
+    """
     chances = survey.chance_of(*CLOTHES.values())
     if category != "dress":
         chances = chances * survey.chance_of(CLOTHES[category]) / (survey.chance_of(Part.TOP, Part.BOTTOM) + 1e-9)
@@ -112,11 +128,12 @@ def _worn_piece(survey: Survey, category: str) -> Chances:
 
 
 def _outline(survey: Survey, chances: Chances) -> Image.Image | None:
+    """A smooth outline from each pixel's chance of being cloth, or None if too many are unsure."""
     cloth = without_islands_under(chances >= _CLOTH, 0.04)
     if cloth.mean() < 0.01 or _unsure(chances, cloth).sum() > _MOST_UNSURE * cloth.sum():
         return None
     pinholes = ~cloth & ~without_islands_under(~cloth, 0.004 * cloth.sum() / max((~cloth).sum(), 1))
-    chances = np.where(pinholes, 1, chances * ndimage.binary_dilation(cloth, iterations=2))
+    chances = np.where(pinholes, 1, np.where(ndimage.binary_dilation(cloth, iterations=2), chances, 0))
     smooth = survey.placed((255 * chances.clip(0, 1)).astype(np.uint8), Image.Resampling.BICUBIC)
     return smooth.point([round(255 * np.clip((level / 255 - _CLOTH) * 8 + 0.5, 0, 1)) for level in range(256)])
 

@@ -1,4 +1,4 @@
-"""The model works in sRGB. A photo stays in its own colour space, and only what the model touches is converted."""
+"""Colour profiles and transparency. A photo stays in its own colour space, and only what the model touches is sRGB."""
 
 from functools import lru_cache
 from io import BytesIO
@@ -12,6 +12,8 @@ from ..errors import TryOnError
 _TO_WHITE_RELATIVE_XYZ = np.array(
     [[0.43395, 0.37621, 0.18984], [0.21267, 0.71516, 0.07217], [0.01776, 0.10948, 0.87276]], np.float32
 )
+Colour = tuple[int, int, int]
+
 WHITE = (255, 255, 255)
 
 
@@ -20,7 +22,7 @@ def profile_of(image: Image.Image) -> bytes | None:
 
 
 def profile_space(profile: bytes) -> str:
-    """'RGB', 'CMYK' or 'GRAY', from the profile's header."""
+    """A profile's colour space, from its header: 'RGB', 'CMYK' or 'GRAY'."""
     return profile[16:20].decode("latin-1").strip()
 
 
@@ -32,7 +34,7 @@ def from_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     return _convert(image, None, profile) if profile else image
 
 
-def flatten(image: Image.Image, ground: tuple[int, int, int] = WHITE) -> Image.Image:
+def flatten(image: Image.Image, ground: Colour = WHITE) -> Image.Image:
     """An RGB or RGBA image as RGB. Whatever colours hide under the alpha are gone."""
     if image.mode == "RGB":
         return image
@@ -43,7 +45,7 @@ def flatten(image: Image.Image, ground: tuple[int, int, int] = WHITE) -> Image.I
 
 
 def as_srgb(image: Image.Image) -> Image.Image:
-    """Opaque, and with its colour profile applied."""
+    """The image made opaque, with its colour profile applied."""
     return to_srgb(flatten(image), profile_of(image))
 
 

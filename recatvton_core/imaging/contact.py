@@ -11,7 +11,7 @@ _GAP, _CAPTION = 4, 24
 
 
 def labelled(picture: Image.Image, label: str, height: int = 256) -> Image.Image:
-    """At that height, with a few words across its top."""
+    """The picture at that height, with a few words across its top."""
     small = ImageOps.contain(picture.convert("RGB"), (4 * height, height), Image.Resampling.LANCZOS)
     text = textwrap.fill(label, max(8, small.width // 7))
     ImageDraw.Draw(small).text((3, 1), text, "black", ImageFont.load_default(13), stroke_width=2, stroke_fill="white")

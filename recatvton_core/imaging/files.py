@@ -17,7 +17,7 @@ from ..errors import TryOnError
 from .colour import profile_of, profile_space, to_srgb
 from .colour_tags import profile_for_tags
 
-Picture = str | Path | Image.Image
+PictureSource = str | Path | Image.Image
 
 MAX_PIXELS = 150_000_000
 _READABLE = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF")
@@ -51,12 +51,13 @@ def _formats() -> list[str]:
     return [kind for kind in _READABLE if kind in Image.OPEN]
 
 
-def describe(picture: Picture, role: str) -> str:
-    """How a message names this input."""
-    return f"The {role}" if isinstance(picture, Image.Image) else f"The {role} {picture}"
+def describe(source: PictureSource, role: str) -> str:
+    """How a message names this input, such as 'The person me.jpg'."""
+    return f"The {role}" if isinstance(source, Image.Image) else f"The {role} {source}"
 
 
 def pictures_in(folder: Path) -> list[Path]:
+    """A folder's picture files, in order. Refuses a folder that has none."""
     found = sorted(
         path.absolute() for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path.name[0] != "."
     )
@@ -93,17 +94,17 @@ def open_image(path: str | Path, role: str = "picture") -> Image.Image:
 
 
 def turn_of(image: Image.Image) -> Image.Transpose | None:
-    """What makes the picture upright. Damaged EXIF data says nothing, as in every viewer."""
+    """The turn that makes the image upright, if it needs one. Damaged EXIF data says nothing, as in every viewer."""
     try:
         return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation))
     except (SyntaxError, ValueError, TypeError, struct.error):
         return None
 
 
-def read_upright(picture: Picture, role: str = "picture") -> Image.Image:
+def read_upright(source: PictureSource, role: str = "picture") -> Image.Image:
     """A decoded copy, turned as its EXIF data says, in the mode it was saved in."""
-    name = describe(picture, role)
-    with nullcontext(picture) if isinstance(picture, Image.Image) else open_image(picture, role) as image:
+    name = describe(source, role)
+    with nullcontext(source) if isinstance(source, Image.Image) else open_image(source, role) as image:
         try:
             image.load()
         except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, MemoryError) as error:
@@ -121,12 +122,12 @@ def read_upright(picture: Picture, role: str = "picture") -> Image.Image:
         return upright
 
 
-def read_image(picture: Picture, role: str = "picture", keep_grey: bool = False) -> Image.Image:
+def read_image(source: PictureSource, role: str = "picture", keep_grey: bool = False) -> Image.Image:
     """Upright RGB, or RGBA if it has transparency. An RGB colour profile is kept in `info`, unapplied.
 
     With `keep_grey`, an opaque grey picture stays in mode L.
     """
-    image = read_upright(picture, role)
+    image = read_upright(source, role)
     profile = profile_of(image)
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale
         image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
@@ -142,12 +143,13 @@ def read_image(picture: Picture, role: str = "picture", keep_grey: bool = False)
 
 
 def png_bytes(image: Image.Image) -> bytes:
-    """The pixels alone, for sending."""
+    """The image as a PNG with no metadata, for sending."""
     image.save(buffer := io.BytesIO(), icc_profile=None, **_WRITABLE[".png"])
     return buffer.getvalue()
 
 
 def require_writable(path: Path) -> None:
+    """Refuse a path at which `save_image` would fail."""
     if path.suffix.lower() not in _WRITABLE or path.is_dir():
         raise TryOnError(f"Cannot write {path}. Name a file that ends in one of {', '.join(_WRITABLE)}.")
     folder = next(filter(Path.exists, path.absolute().parents), path.parent)  # a drive may be missing
@@ -164,5 +166,5 @@ def save_image(image: Image.Image, path: str | Path) -> None:
 
 
 def write_image(image: Image.Image, path: Path, suffix: str) -> None:
-    """Straight into the file, in the suffix's format."""
+    """Write straight into the file, in the suffix's format. `save_image` is the safe way."""
     image.save(path, icc_profile=profile_of(image), **_WRITABLE[suffix.lower()])

@@ -1,6 +1,7 @@
 """Cut a photo and its mask to the model's size. Training and inference both frame here."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from PIL import Image
@@ -15,7 +16,7 @@ from .resizing import resize
 
 
 @dataclass(frozen=True)
-class Framed:
+class FramedPerson:
     """What the model sees of a photo, and where that came from."""
 
     person: Image.Image  # sRGB, at the model's size
@@ -26,8 +27,11 @@ class Framed:
 
 def frame_person(
     photo: Image.Image, mask: Image.Image, size: Size, framing: str = "auto", mask_name: str = "The mask"
-) -> Framed:
-    """`auto` crops around the mask at the model's aspect. `whole` stretches, as the benchmarks do."""
+) -> FramedPerson:
+    """A photo and its mask at the model's size.
+
+    `auto` crops around the mask, and `whole` stretches as the benchmarks do.
+    """
     mask = clean_mask(mask, photo.size, mask_name)
     shape = coarse_shape(mask)
     warn_if_inverted(shape, mask_name)
@@ -37,21 +41,23 @@ def frame_person(
     if not region.any():
         raise TryOnError(f"{mask_name} is too small to show at {size}. Paint over the whole garment.")
     person = to_srgb(_cut(flatten(photo), photo.size, window, size, "edge"), profile_of(photo))
-    return Framed(person, to_mask(region), window, photo.size)
+    return FramedPerson(person, to_mask(region), window, photo.size)
 
 
-def _cut(image: Image.Image, photo: tuple[int, int], window: Box, size: Size, padding: str) -> Image.Image:
+def _cut(
+    image: Image.Image, photo_size: tuple[int, int], window: Box, size: Size, padding: Literal["constant", "edge"]
+) -> Image.Image:
     """The window's view of `image`, which covers the photo at any resolution."""
     # Resample only the output pixels that lie wholly on the photo, and pad the rest at the model's size.
     spans, box = [], []
     for axis in (0, 1):
         start, length, count = window[axis], window.size[axis], size[axis]
         first = min(max(0, -(start * count // length)), count - 1)
-        last = max(min(count, (photo[axis] - start) * count // length), first + 1)
+        last = max(min(count, (photo_size[axis] - start) * count // length), first + 1)
         spans.append((first, last))
-        edges = [(start + index * length / count) * image.size[axis] / photo[axis] for index in (first, last)]
+        edges = [(start + index * length / count) * image.size[axis] / photo_size[axis] for index in (first, last)]
         box.append(np.clip(edges, 0, image.size[axis]).tolist())
     (left, right), (top, bottom) = spans
     inside = np.asarray(resize(image, (right - left, bottom - top), (box[0][0], box[1][0], box[0][1], box[1][1])))
     margins = [(top, size.height - bottom), (left, size.width - right), (0, 0)][: inside.ndim]
-    return Image.fromarray(np.pad(inside, margins, mode="edge" if padding == "edge" else "constant"))
+    return Image.fromarray(np.pad(inside, margins, mode=padding))

@@ -17,6 +17,8 @@ _GRID = 128  # the mask's extent is rounded outwards to this many cells, so its 
 
 
 class Box(NamedTuple):
+    """A rectangle in pixels. `right` and `bottom` lie just outside it."""
+
     left: int
     top: int
     right: int
@@ -26,7 +28,11 @@ class Box(NamedTuple):
     def size(self) -> tuple[int, int]:
         return self.right - self.left, self.bottom - self.top
 
+    def moved(self, x: int, y: int) -> "Box":
+        return Box(self.left + x, self.top + y, self.right + x, self.bottom + y)
+
     def within(self, size: tuple[int, int]) -> "Box":
+        """The part of the box that lies on a picture of that size."""
         return Box(max(self.left, 0), max(self.top, 0), min(self.right, size[0]), min(self.bottom, size[1]))
 
 
@@ -48,24 +54,24 @@ def extent_on(region: Region, size: tuple[int, int]) -> Box:
     return rescaled(extent(region), (region.shape[1], region.shape[0]), size)
 
 
-def window_around(region: Region, photo: tuple[int, int], size: Size) -> Box:
+def window_around(region: Region, photo_size: tuple[int, int], size: Size) -> Box:
     """A box at the model's aspect that shows the region at the training scale. It may overhang the photo."""
     cells = extent_on(region, (_GRID, _GRID))
-    subject = rescaled(cells, (_GRID, _GRID), photo)
+    subject = rescaled(cells, (_GRID, _GRID), photo_size)
     aspect = size.width / size.height
     needed = max(subject.size[0] / aspect, subject.size[1])
-    wanted = min(subject.size[1] + _CONTEXT * subject.size[0], photo[1])
-    fitting = min(photo[0] / aspect, photo[1])
-    filled = min(subject.top, photo[1] - subject.bottom) < _NEAR_EDGE * fitting
+    wanted = min(subject.size[1] + _CONTEXT * subject.size[0], photo_size[1])
+    fitting = min(photo_size[0] / aspect, photo_size[1])
+    filled = min(subject.top, photo_size[1] - subject.bottom) < _NEAR_EDGE * fitting
     as_shot = wanted >= (_AS_SHOT_IF_FILLED if filled else _AS_SHOT) * fitting
     tall = max(needed, wanted, fitting if as_shot else 0)
     width, height = max(round(tall * aspect), subject.size[0]), round(tall)
-    left = _slid((subject.left + subject.right - width) // 2, width, photo[0])
-    top = _slid(subject.top - round(_HEADROOM * (height - subject.size[1])), height, photo[1])
+    left = _slid((subject.left + subject.right - width) // 2, width, photo_size[0])
+    top = _slid(subject.top - round(_HEADROOM * (height - subject.size[1])), height, photo_size[1])
     return Box(left, top, left + width, top + height)
 
 
 def _slid(start: int, length: int, available: int) -> int:
-    """Moved just enough to show as much of the photo as it can."""
+    """The start of a span, moved just enough to show as much of the photo as it can."""
     spare = available - length
     return min(max(start, min(spare, 0)), max(spare, 0))

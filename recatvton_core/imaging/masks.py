@@ -7,7 +7,7 @@ from scipy import ndimage
 from ..doubts import doubt
 from ..errors import TryOnError
 from .colour import flatten
-from .files import Picture, describe, read_image
+from .files import PictureSource, describe, read_image
 from .regions import Region, border, despeckle, is_ground, to_region
 from .resizing import is_same_aspect, sampled, shrunk
 
@@ -16,7 +16,7 @@ _MOST_LABELS = 32
 _WHAT_A_MASK_IS = "A mask is white on the clothes and black elsewhere. `recatvton mask` makes one from either."
 
 
-def read_mask(source: Picture, photo_size: tuple[int, int]) -> Image.Image:
+def read_mask(source: PictureSource, photo_size: tuple[int, int]) -> Image.Image:
     """A user's mask for a photo of that size, as `clean_mask` gives it."""
     return clean_mask(read_image(source, "mask", keep_grey=True), photo_size, describe(source, "mask"))
 
@@ -42,12 +42,16 @@ def coarse_shape(mask: Image.Image) -> Region:
 
 
 def warn_if_inverted(region: Region, name: str) -> None:
+    """Raise a doubt about a mask that covers most of the photo, or of its edge."""
     if region.mean() > 0.85 or border(region).mean() > 0.75:
         doubt(f"{name} covers most of the photo, or of its edge, and may be inverted.")
 
 
 def _binary(mask: Image.Image, name: str) -> Image.Image:
-    """Mode L, 0 or 255, cut at half the brightest value so that soft, JPEG and 0/1 masks all agree."""
+    """The mask in mode L, 0 or 255.
+
+    It is cut at half its brightest value, so that soft, JPEG and 0/1 masks all agree.
+    """
     if mask.mode == "RGBA" and _is_erased(sampled(mask, 256)):
         mask = ImageChops.invert(mask.getchannel("A"))  # as ComfyUI's MaskEditor and an eraser leave a photo
     elif mask.mode != "L":
@@ -62,7 +66,7 @@ def _binary(mask: Image.Image, name: str) -> Image.Image:
         raise TryOnError(f"{name} holds small numbers, like a label map. {_WHAT_A_MASK_IS}")
     if counts[peak // 8 + 1 : peak - peak // 8].sum() > 0.5 * counts.sum():
         raise TryOnError(f"{name} is mostly grey, like a photo. {_WHAT_A_MASK_IS}")
-    return mask.point([255 * (2 * level > peak) for level in range(256)])
+    return mask.point([255 if level > peak / 2 else 0 for level in range(256)])
 
 
 def _is_erased(image: Image.Image) -> bool:
@@ -89,14 +93,14 @@ def _off_colour(image: Image.Image) -> float:
 
 
 def _has_steps(mask: Image.Image) -> bool:
-    """Neighbours differ by one in a faint soft mask, and by anything in a label map."""
+    """Whether most neighbours that differ do so by more than one, as in a label map and not in a faint soft mask."""
     steps = np.abs(np.diff(np.asarray(mask, np.int16)))
     return bool((steps > 1).sum() > (steps == 1).sum())
 
 
-def require_same_aspect(mask: tuple[int, int], photo: tuple[int, int], name: str) -> None:
-    if not is_same_aspect(mask, photo):
+def require_same_aspect(mask_size: tuple[int, int], photo_size: tuple[int, int], name: str) -> None:
+    if not is_same_aspect(mask_size, photo_size):
         raise TryOnError(
-            f"{name} is {mask[0]}x{mask[1]} but the photo is {photo[0]}x{photo[1]}. "
+            f"{name} is {mask_size[0]}x{mask_size[1]} but the photo is {photo_size[0]}x{photo_size[1]}. "
             "Make the mask on this photo, upright and uncropped."
         )

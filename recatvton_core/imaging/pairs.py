@@ -7,7 +7,7 @@ from PIL import Image
 
 from ..errors import require_choice
 from ..terms import FRAMINGS, Size
-from .framing import Framed, frame_person
+from .framing import FramedPerson, frame_person
 from .garment import frame_garment
 
 
@@ -19,7 +19,7 @@ class FramedPair(NamedTuple):
     garment: Image.Image
 
     @classmethod
-    def of(cls, framed: Framed, garment: Image.Image) -> "FramedPair":
+    def of(cls, framed: FramedPerson, garment: Image.Image) -> "FramedPair":
         return cls(framed.person, framed.mask, garment)
 
 
@@ -39,7 +39,7 @@ class Framer:
         """Whether a garment is cut out of its photo before it is framed."""
         return cuts_out(self.framing, self.cut_out)
 
-    def person(self, photo: Image.Image, mask: Image.Image, mask_name: str = "The mask") -> Framed:
+    def person(self, photo: Image.Image, mask: Image.Image, mask_name: str = "The mask") -> FramedPerson:
         return frame_person(photo, mask, self.size, self.framing, mask_name)
 
     def garment(self, photo: Image.Image) -> Image.Image:

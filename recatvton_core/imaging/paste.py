@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from ..errors import TryOnError
 from .colour import flatten, from_srgb, profile_of
-from .framing import Framed
+from .framing import FramedPerson
 from .geometry import Box, extent
 from .regions import Region, to_region
 from .resizing import aspect_difference
@@ -26,16 +26,22 @@ class Patch(NamedTuple):
     alpha: Image.Image
 
 
-def paste_back(photo: Image.Image, framed: Framed, generated: Image.Image) -> Image.Image:
-    """The photo, in its own colour space, with every pixel outside the blend untouched."""
+def paste_back(photo: Image.Image, framed: FramedPerson, generated: Image.Image) -> Image.Image:
+    """The photo with the generated clothes on it, in its own colour space.
+
+    Every pixel outside the blend is untouched.
+    """
     patch = make_patch(framed, generated, profile_of(photo))
     result = flatten(photo).copy()
     result.paste(patch.pixels, patch.box, patch.alpha)
     return result
 
 
-def make_patch(framed: Framed, generated: Image.Image, profile: bytes | None = None) -> Patch:
-    """`generated` is the framed person, at the model's size or upscaled."""
+def make_patch(framed: FramedPerson, generated: Image.Image, profile: bytes | None = None) -> Patch:
+    """What to blend into the photo.
+
+    `generated` is the framed person in new clothes, at the model's size or upscaled.
+    """
     width, height = framed.person.size
     if aspect_difference(generated.size, framed.person.size) > 0.02:
         raise TryOnError(
@@ -63,7 +69,7 @@ def make_patch(framed: Framed, generated: Image.Image, profile: bytes | None = N
     )
 
 
-def change_outside_mask(framed: Framed, generated: Image.Image) -> float:
+def change_outside_mask(framed: FramedPerson, generated: Image.Image) -> float:
     """The mean difference in levels, where the model should have given the photo back."""
     difference = np.asarray(ImageChops.difference(generated.resize(framed.person.size), framed.person))
     outside = ~to_region(framed.mask)

@@ -22,11 +22,12 @@ def to_mask(region: Region) -> Image.Image:
 
 
 def border(pixels: NDArray[Any]) -> NDArray[Any]:
+    """The pixels along the four edges."""
     return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
 
 
 def is_ground(region: Region) -> bool:
-    """Whether it lies around a subject: in both top corners, and more along the edges than in the picture."""
+    """Whether a region lies around a subject: in both top corners, and more along the edges than in the picture."""
     return bool(region[0, 0] and region[0, -1] and border(region).mean() > max(region.mean(), 0.5))
 
 
@@ -39,7 +40,7 @@ def islands(region: Region) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
 
 
 def despeckle(region: Region) -> Region:
-    """Drop stray dots and fill pinholes."""
+    """The region without its stray dots and pinholes."""
     labels, sizes = islands(region)
     if sizes.max() < _SMALLEST:
         return np.zeros_like(region)
@@ -50,6 +51,6 @@ def despeckle(region: Region) -> Region:
 
 
 def without_islands_under(region: Region, share: float) -> Region:
-    """Less the connected parts that are smaller than this share of the largest."""
+    """The region without the connected parts that are smaller than this share of the largest."""
     labels, sizes = islands(region)
     return (sizes >= max(share * sizes.max(), 1))[labels]

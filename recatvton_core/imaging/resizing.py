@@ -4,16 +4,17 @@ from PIL import Image
 
 
 def shrunk(image: Image.Image, side: int) -> Image.Image:
-    """Averaged down by a whole factor, until the longer side is under twice `side`."""
+    """The image averaged down by a whole factor, until its longer side is under twice `side`."""
     return image.reduce(max(1, max(image.size) // side))
 
 
 def sampled(labels: Image.Image, side: int) -> Image.Image:
-    """No longer than `side`, with no value that was not there before."""
+    """The image with no side longer than `side`, and with no value that was not there before."""
     return labels.resize(sampled_size(labels.size, side), Image.Resampling.NEAREST)
 
 
 def sampled_size(size: tuple[int, int], side: int) -> tuple[int, int]:
+    """The size that `sampled` gives."""
     scale = min(1, side / max(size))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
@@ -31,5 +32,8 @@ def is_same_aspect(first: tuple[int, int], second: tuple[int, int]) -> bool:
 def resize(
     image: Image.Image, size: tuple[int, int], box: tuple[float, float, float, float] | None = None
 ) -> Image.Image:
-    """Lanczos. A much larger picture is first averaged down, which looks the same and is several times faster."""
+    """Resize with Lanczos.
+
+    A much larger image is first averaged down, which looks the same and is several times faster.
+    """
     return image.resize(size, Image.Resampling.LANCZOS, box, reducing_gap=2.0)

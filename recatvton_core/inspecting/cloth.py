@@ -27,6 +27,8 @@ _SHALLOW = 384  # the channels of the backbone's first layer, which say little b
 
 @dataclass(frozen=True)
 class Cloth:
+    """A piece of cloth in a photo, and what the parser saw there."""
+
     glance: Glance
     lab: Values  # what the glance saw, [rows, columns, 3] in CIELAB
     chances: Values  # of being the cloth, at the head's resolution
@@ -47,11 +49,15 @@ class Cloth:
         return F.normalize(tokens[:, shares >= min(_SURE, 0.9 * float(shares.max()))].T, dim=1)
 
     def view_of(self, other: Image.Image) -> Image.Image:
+        """The part of another picture of the same scene that the glance saw."""
         return _view(self.glance, other, self.glance.seen.size)
 
 
 def cloth_in(parser: OwnParser, photo: Image.Image, category: str | None, mask: Image.Image | None = None) -> Cloth:
-    """On a person, `mask` or `category` says which piece. With neither, it is all that they wear."""
+    """The garment in a photo.
+
+    On a person, `mask` or `category` says which piece, and with neither it is all that they wear.
+    """
     glance = parser.glance(photo)
     chances = _chances(glance, category, mask)
     if (piece := without_islands_under(chances > _SURE, 0.1)).any():
@@ -65,18 +71,20 @@ def cloth_in(parser: OwnParser, photo: Image.Image, category: str | None, mask: 
 
 
 def _chances(glance: Glance, category: str | None, mask: Image.Image | None) -> Values:
+    """Each pixel's chance of being the wanted piece."""
     survey = glance.survey
     clothes = survey.chance_of(*CLOTHES.values())
     if survey.scene in CLOTHES:
         return clothes + survey.chance_of(Part.SKIN)  # which is how a neck's lining reads
     if mask is not None:
-        return clothes * to_region(_view(glance, mask, (clothes.shape[1], clothes.shape[0])))
+        return np.where(to_region(_view(glance, mask, (clothes.shape[1], clothes.shape[0]))), clothes, 0)
     if category not in ("upper", "lower") or not (rows := np.flatnonzero(clothes.sum(axis=1) > 2)).size:
         return clothes
     # What the parser takes for a dress may be either piece. It is divided one shoulders' width down.
     waist = rows[0] + clothes.sum(axis=1)[rows[0] : rows[0] + len(clothes) // 4].max()
-    is_in_half = (np.arange(len(clothes))[:, None] < waist) == (category == "upper")
-    return survey.chance_of(CLOTHES[category]) + survey.chance_of(Part.DRESS) * is_in_half
+    is_above = np.arange(len(clothes))[:, None] < waist
+    is_in_half = is_above if category == "upper" else ~is_above
+    return survey.chance_of(CLOTHES[category]) + np.where(is_in_half, survey.chance_of(Part.DRESS), 0)
 
 
 def _view(glance: Glance, other: Image.Image, size: tuple[int, int]) -> Image.Image:

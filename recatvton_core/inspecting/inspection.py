@@ -16,10 +16,10 @@ _MOST_COLOUR, _USUAL_PATTERN, _PATTERN_WEIGHT = 35.0, 0.45, 5.5
 _PATTERN_SWAY = (0.4, 4.0)  # how far the pattern may excuse a colour, or condemn one
 _SHADE = 2.0  # how much darker cloth is when worn, in CIE lightness
 _BLANK_SHARE, _NOISY_SHARE = 0.3, 0.1
-_BARE = (Part.FACE, Part.HAIR, Part.SKIN, Part.ARMS, Part.HANDS, Part.LEGS)
+_SKIN_AND_HAIR = (Part.FACE, Part.HAIR, Part.SKIN, Part.ARMS, Part.HANDS, Part.LEGS)
 
 
-def inspect(
+def check_picture(
     parser: OwnParser,
     picture: Image.Image,
     garment: Image.Image,
@@ -27,14 +27,17 @@ def inspect(
     mask: Image.Image | None = None,
     before: Image.Image | None = None,
 ) -> Verdict:
-    """For a try-on's result, `mask` and `before` are what it was made from, at any resolution."""
+    """Does the person in `picture` wear the garment? For a try-on's result, `mask` and `before` are what it was made from."""
     wanted = cloth_in(parser, garment, category)
     if category is None and wanted.glance.survey.scene in CLOTHES:
         category = wanted.glance.survey.scene
-    return compare(cloth_in(parser, picture, category, mask), wanted, mask, before)
+    return compare_cloth(cloth_in(parser, picture, category, mask), wanted, mask, before)
 
 
-def compare(worn: Cloth, wanted: Cloth, mask: Image.Image | None = None, before: Image.Image | None = None) -> Verdict:
+def compare_cloth(
+    worn: Cloth, wanted: Cloth, mask: Image.Image | None = None, before: Image.Image | None = None
+) -> Verdict:
+    """The verdict on whether the worn cloth is the wanted one."""
     if not wanted.is_found:
         return Verdict([NO_GARMENT], WORST)
     old = lab_of(worn.view_of(as_srgb(before))) if before else None
@@ -54,7 +57,7 @@ def compare(worn: Cloth, wanted: Cloth, mask: Image.Image | None = None, before:
 
 
 def colour_mismatch(worn: Values, wanted: Values) -> float:
-    """From the distances between two sets of quantiles, in lightness and in hue."""
+    """How far apart two sets of colour quantiles are, in lightness and in hue. 1 is the most for one garment."""
     apart = worn - wanted
     chroma = sum(np.hypot(*each[len(each) // 2, 1:]) for each in (worn, wanted))
     lightness = np.abs(apart[:, 0] + _SHADE).mean()
@@ -63,14 +66,14 @@ def colour_mismatch(worn: Values, wanted: Values) -> float:
 
 
 def pattern_mismatch(worn: Cloth, wanted: Cloth) -> float:
-    """From how well each DINOv2 patch of either finds its like in the other."""
+    """How badly each DINOv2 patch of either cloth finds its like in the other. 1 is usual for one garment."""
     likeness = worn.patches() @ wanted.patches().T
     distance = 1 - float(likeness.amax(dim=0).mean() + likeness.amax(dim=1).mean()) / 2
     return (max(distance, 0) / _USUAL_PATTERN) ** _PATTERN_WEIGHT
 
 
 def _spoiled(worn: Cloth, wanted: Cloth, changed: Region, old: Values | None) -> list[str]:
-    """Noise that the garment does not have, or a flat patch that is neither the garment, skin nor the old photo."""
+    """The flags for noise that the garment lacks, and for a flat patch that is neither garment, skin nor the old photo."""
     if not changed.any():
         return []
     own_grain = _grain(wanted.lab[..., 1:])[wanted.region]  # in hue alone, in which few real patterns are fine
@@ -79,7 +82,7 @@ def _spoiled(worn: Cloth, wanted: Cloth, changed: Region, old: Values | None) ->
     flat = changed & (_grain(worn.lab) < 0.15)
     if old is not None:
         flat &= np.linalg.norm(worn.lab - old, axis=2) > 6
-    bare = Image.fromarray(worn.glance.survey.chance_of(*_BARE)).resize(worn.glance.seen.size)
+    bare = Image.fromarray(worn.glance.survey.chance_of(*_SKIN_AND_HAIR)).resize(worn.glance.seen.size)
     colours = worn.lab[flat & (np.asarray(bare) < 0.5)]
     foreign = np.linalg.norm(colours[:, None] - palette, axis=2).min(axis=1) > 12
     # Black and white cloth is often flat too, and is flagged for its colour.

@@ -12,5 +12,7 @@ WORST = 1000.0
 
 
 class Verdict(NamedTuple):
+    """The outcome of checking one picture against its garment."""
+
     flags: list[str]  # none for a picture that passes
     mismatch: float  # ranks the takes of one garment. From 1 up it is flagged

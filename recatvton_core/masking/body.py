@@ -19,17 +19,20 @@ _WAIST = 2.1  # units below the shoulders
 
 
 class Body:
+    """A map of one person's `Part`s, and the measures that follow from it."""
+
     def __init__(self, parts: NDArray[np.uint8]) -> None:
         self.parts = parts
         self.rows = np.arange(len(parts))[:, None]
 
-    def __call__(self, *parts: Part) -> Region:
+    def region(self, *parts: Part) -> Region:
+        """The pixels that are any of these parts."""
         return np.isin(self.parts, parts, kind="table")
 
     @cached_property
     def unit(self) -> float:
         """About half the width of the torso with the arms beside it. Every length is measured in this."""
-        trunk = self(*_TRUNK)
+        trunk = self.region(*_TRUNK)
         if not trunk.any():
             return 1.0
         # A wide skirt is no measure of the body, so look no further down than the shoulders' width.
@@ -40,7 +43,7 @@ class Body:
     @cached_property
     def shoulders(self) -> int:
         """The first row in which the trunk is wider than a collar, or with a lumped face much wider than a head."""
-        trunk, face = self(*_TRUNK).sum(axis=1), self(Part.FACE_AND_NECK).sum(axis=1)
+        trunk, face = self.region(*_TRUNK).sum(axis=1), self.region(Part.FACE_AND_NECK).sum(axis=1)
         widths = np.maximum(trunk / _COLLAR, (trunk + face) / _HEAD)
         return int(np.argmax(widths >= min(self.unit, widths.max())))
 

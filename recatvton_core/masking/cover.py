@@ -13,7 +13,7 @@ from ..imaging.geometry import extent
 from ..imaging.regions import Region, islands
 from ..parsing.parts import Part
 from .body import Body
-from .fit import Fit
+from .request import MaskRequest
 from .shapes import distance_to, grown_and_closed, hull
 
 # In the body's units.
@@ -27,47 +27,55 @@ _HIPS, _THIGHS = 1.0, 2.3  # below the waist
 REACH = _MARGIN + _FLARE + _INLET  # how far from the person anything here looks
 
 
-def cover(body: Body, fit: Fit, name: str) -> Region:
+def cover(body: Body, request: MaskRequest, name: str) -> Region:
+    """The mask for this body. `name` is what an error calls the photo."""
     top, bottom = _worn(body)
-    upper, lower = top | body(Part.SKIN, Part.ARMS), bottom | body(Part.LEGS)
+    upper, lower = top | body.region(Part.SKIN, Part.ARMS), bottom | body.region(Part.LEGS)
     old, wanted, other_half = {
         "upper": (top, upper, lower),
         "lower": (bottom, lower, upper),
         "dress": (top | bottom, upper | lower, np.zeros_like(top)),
-    }[fit.category]
+    }[request.category]
     if wanted.sum() < 0.03 * np.count_nonzero(body.parts):
-        raise TryOnError(f"{name} shows nothing that a '{fit.category}' garment would cover. Choose another category.")
+        raise TryOnError(
+            f"{name} shows nothing that a '{request.category}' garment would cover. Choose another category."
+        )
 
     from_old = distance_to(old) / body.unit
     loose = np.zeros_like(wanted)
-    if fit.category != "lower":
-        loose |= grown_and_closed(upper | _neck(body), (_MARGIN + fit.widen) * body.unit, _INLET * body.unit)
-        forearms = body(Part.ARMS) & (body.rows > body.shoulders + _CHEST * body.unit)
-        loose |= distance_to(forearms) <= (_SLEEVE + fit.widen) * body.unit
-    if fit.category != "upper" and lower.any():
-        loose |= _around_legs(body, lower, (_LEG_MARGIN + fit.widen) * body.unit, flared=fit.category == "dress")
-    if fit.category == "dress":  # a bare midriff has no label in some schemes
+    if request.category != "lower":
+        loose |= grown_and_closed(upper | _neck(body), (_MARGIN + request.widen) * body.unit, _INLET * body.unit)
+        forearms = body.region(Part.ARMS) & (body.rows > body.shoulders + _CHEST * body.unit)
+        loose |= distance_to(forearms) <= (_SLEEVE + request.widen) * body.unit
+    if request.category != "upper" and lower.any():
+        loose |= _around_legs(
+            body, lower, (_LEG_MARGIN + request.widen) * body.unit, flared=request.category == "dress"
+        )
+    if request.category == "dress":  # a bare midriff has no label in some schemes
         loose |= hull(old)
     loose &= ~other_half | (from_old <= _OVERLAP)
-    if fit.lengthen:
-        loose |= _lengthened(body, loose, old if old.any() else wanted, fit.lengthen * body.unit)
+    if request.lengthen:
+        loose |= _lengthened(body, loose, old if old.any() else wanted, request.lengthen * body.unit)
 
-    stays = body(Part.FACE) | body(Part.HAIR) & (from_old > _INTO_HAIR)
-    stays |= body(Part.HANDS, Part.FEET, Part.CARRIED) & (from_old > _RIM)
+    stays = body.region(Part.FACE) | body.region(Part.HAIR) & (from_old > _INTO_HAIR)
+    stays |= body.region(Part.HANDS, Part.FEET, Part.CARRIED) & (from_old > _RIM)
     return loose & ~stays | old
 
 
-def cover_outline(body: Body, fit: Fit, name: str) -> Region:
-    """From a garment's outline alone. The face and hands are unknown, so it grows mostly sideways."""
+def cover_outline(body: Body, request: MaskRequest, name: str) -> Region:
+    """The mask when only the garment's outline is known.
+
+    It grows mostly sideways, since the face and hands are unknown.
+    """
     garment, slack = extent(body.parts > 0), 0.06 * body.unit
-    bottom = garment.bottom + slack + fit.lengthen * body.unit
-    return cover(body, fit, name) & (body.rows >= garment.top - slack) & (body.rows < bottom)
+    bottom = garment.bottom + slack + request.lengthen * body.unit
+    return cover(body, request, name) & (body.rows >= garment.top - slack) & (body.rows < bottom)
 
 
 def _worn(body: Body) -> tuple[Region, Region]:
     """The upper and the lower garment. A dress is both, unless a lower garment shows at its hem."""
-    top, bottom, dress = body(Part.TOP), body(Part.BOTTOM), body(Part.DRESS)
-    top |= _enclosed(body, body(Part.FACE, Part.HAIR), top | dress)  # a print
+    top, bottom, dress = body.region(Part.TOP), body.region(Part.BOTTOM), body.region(Part.DRESS)
+    top |= _enclosed(body, body.region(Part.FACE, Part.HAIR), top | dress)  # a print
     patches = _enclosed(body, top | dress, bottom)
     top, bottom, dress = top & ~patches, bottom | patches, dress & ~patches
     if top.any() or dress.any():
@@ -78,15 +86,15 @@ def _worn(body: Body) -> tuple[Region, Region]:
         return top | dress, bottom
     sleeves = _long_sleeves(body)
     # A dress that the photo cuts off at the thighs looks like a long top. Down to the hips it counts as both garments.
-    may_be_top = not body(Part.LEGS, Part.FEET).any() and extent(dress).bottom < body.waist + _THIGHS * body.unit
+    may_be_top = not body.region(Part.LEGS, Part.FEET).any() and extent(dress).bottom < body.waist + _THIGHS * body.unit
     end_of_top = body.waist + (_HIPS * body.unit if may_be_top else 0)
     return top | dress & ((body.rows < end_of_top) | sleeves), bottom | dress & (body.rows >= body.waist) & ~sleeves
 
 
 def _long_sleeves(body: Body) -> Region:
-    """From each hand that has no bare arm, up to the waist."""
-    hands, _ = islands(body(Part.HANDS))
-    bare = hands[ndimage.binary_dilation(body(Part.ARMS))]
+    """Where sleeves may hang beside a dress: upwards from each hand that has no bare arm."""
+    hands, _ = islands(body.region(Part.HANDS))
+    bare = hands[ndimage.binary_dilation(body.region(Part.ARMS))]
     sleeves = np.zeros(hands.shape, bool)
     for hand, (rows, columns) in enumerate(ndimage.find_objects(hands), start=1):
         if hand not in bare:
@@ -102,8 +110,8 @@ def _enclosed(body: Body, region: Region, clothes: Region) -> Region:
 
 
 def _neck(body: Body) -> Region:
-    """From the chin down to the chest. Standard `lip` gives that no label."""
-    face = body(Part.FACE) & (body.rows < body.shoulders + 0.3 * body.unit)
+    """A strip from the chin down to the chest. Standard `lip` gives that no label."""
+    face = body.region(Part.FACE) & (body.rows < body.shoulders + 0.3 * body.unit)
     if not face.any():
         return face
     box, neck = extent(face), np.zeros_like(face)
@@ -119,7 +127,7 @@ def _around_legs(body: Body, lower: Region, margin: float, flared: bool) -> Regi
 
 
 def _lengthened(body: Body, loose: Region, garment: Region, length: float) -> Region:
-    """Straight down from the garment's lower half, to a level hem."""
+    """The extra room below: straight down from the garment's lower half, to a level hem."""
     box = extent(garment)
     middle = np.s_[box.left + box.size[0] // 3 : box.right - box.size[0] // 3]
     hem = extent(garment[:, middle]).bottom if garment[:, middle].any() else box.bottom  # sleeves may hang lower

@@ -20,16 +20,16 @@ _FACE = 1.27  # a face is this many times as long as it is wide
 _BEND = 1.15  # a sleeve is about this many times as long as the straight line from its shoulder to its cuff
 
 
-def divided(parts: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def without_lumps(parts: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """One person's map of parts, with none of the lumps left."""
     parts, body = parts.copy(), Body(parts)
-    parts[body(Part.SKIN_OR_JUMPSUIT)] = Part.SKIN
+    parts[body.region(Part.SKIN_OR_JUMPSUIT)] = Part.SKIN
     parts[_jumpsuit(body)] = Part.DRESS
-    parts[body(Part.FACE_AND_NECK)] = Part.SKIN
+    parts[body.region(Part.FACE_AND_NECK)] = Part.SKIN
     parts[_face(body)] = Part.FACE
-    parts[body(Part.LEGS_AND_FEET)] = Part.LEGS
+    parts[body.region(Part.LEGS_AND_FEET)] = Part.LEGS
     parts[_feet(body)] = Part.FEET
-    for arm in (body(Part.LEFT_ARM_AND_HAND), body(Part.RIGHT_ARM_AND_HAND)):
+    for arm in (body.region(Part.LEFT_ARM_AND_HAND), body.region(Part.RIGHT_ARM_AND_HAND)):
         parts[arm] = Part.ARMS
         parts[_hand(body, arm)] = Part.HANDS
     return parts
@@ -41,20 +41,20 @@ def _pieces(region: Region) -> list[Region]:
 
 
 def _jumpsuit(body: Body) -> Region:
-    either = body(Part.SKIN_OR_JUMPSUIT)
+    either = body.region(Part.SKIN_OR_JUMPSUIT)
     is_long = any(extent(piece).size[1] > _TALLEST_NECKLINE * body.unit for piece in _pieces(either))
-    return either & is_long
+    return either if is_long else np.zeros_like(either)
 
 
 def _face(body: Body) -> Region:
-    """Down to a neck's length above the shoulders, and further if the head is bowed."""
-    lump = body(Part.FACE_AND_NECK)
+    """The face's part of face and neck: down to a neck's length above the shoulders, and further if the head is bowed."""
+    lump = body.region(Part.FACE_AND_NECK)
     if not lump.any():
         return lump
     face = lump & (body.rows < body.shoulders - _NECK * body.unit)
     forehead = extent(lump).top
     if forehead > 0:  # a head that the picture cuts has no known size
-        depth = ndimage.distance_transform_edt(lump) * (body.rows < forehead + 0.5 * body.unit)
+        depth = np.where(body.rows < forehead + 0.5 * body.unit, ndimage.distance_transform_edt(lump), 0)
         column = np.unravel_index(depth.argmax(), lump.shape)[1]
         near = np.abs(np.arange(lump.shape[1]) - column) < 1.3 * depth.max()
         face |= lump & near & (body.rows < forehead + _FACE * 2 * depth.max())
@@ -63,12 +63,14 @@ def _face(body: Body) -> Region:
 
 def _feet(body: Body) -> Region:
     """The end of each leg that ends inside the picture, or in a shoe."""
-    legs, shoes = body(Part.LEGS_AND_FEET), body(Part.FEET)
+    legs, shoes = body.region(Part.LEGS_AND_FEET), body.region(Part.FEET)
     feet = np.zeros_like(legs)
-    for piece in _pieces(legs | shoes) if legs.any() else ():
+    if not legs.any():
+        return feet
+    for piece in _pieces(legs | shoes):
         box = extent(piece)
         end = piece & (body.rows >= box.bottom - _FOOT * body.unit)
-        goes_on = box.bottom == len(legs) or body(Part.BOTTOM)[box.bottom, piece[box.bottom - 1]].any()
+        goes_on = box.bottom == len(legs) or body.region(Part.BOTTOM)[box.bottom, piece[box.bottom - 1]].any()
         if not goes_on or (end & shoes).any():
             feet |= end & legs
     return feet
@@ -83,7 +85,7 @@ def _hand(body: Body, arm: Region) -> Region:
     ends = np.flatnonzero(shoulder_row)[[0, -1]] if shoulder_row.any() else np.zeros(1)
     column = ends[np.abs(ends - np.nonzero(arm)[1].mean()).argmin()]
     from_shoulder = np.hypot(body.rows - body.shoulders, np.arange(arm.shape[1]) - column)
-    by_sleeve = distance_to(body(Part.TOP, Part.DRESS)) <= 2
+    by_sleeve = distance_to(body.region(Part.TOP, Part.DRESS)) <= 2
 
     along = np.zeros(arm.shape)
     for piece in _pieces(arm):

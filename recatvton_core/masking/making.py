@@ -15,9 +15,9 @@ from ..parsing.overview import SIDE
 from ..parsing.parts import CLOTHES, Part
 from .body import Body
 from .cover import REACH, cover, cover_outline
-from .fit import Fit
-from .lumps import divided
+from .lumps import without_lumps
 from .people import find_people
+from .request import MaskRequest
 from .shapes import distance_to
 from .strays import without_strays
 
@@ -26,34 +26,43 @@ _SMOOTH = 2048  # and to smooth its edge at: no model works at more
 
 
 def mask_from_parts(
-    parts: Image.Image, fit: Fit, size: tuple[int, int] | None = None, name: str = "The photo"
+    parts: Image.Image, request: MaskRequest, size: tuple[int, int] | None = None, name: str = "The photo"
 ) -> Image.Image:
     """A black and white mask, at `size` or the size of the map of parts."""
     clean = Image.fromarray(without_strays(np.asarray(sampled(parts, SIDE))))
-    return _mask(clean, _people(clean, fit.who, name), fit, size or parts.size, lambda body: cover(body, fit, name))
+    return _mask(
+        clean, _people(clean, request.who, name), request, size or parts.size, lambda body: cover(body, request, name)
+    )
 
 
-def mask_from_rough(rough: Image.Image, photo: tuple[int, int], fit: Fit, name: str = "The rough mask") -> Image.Image:
-    """From the worn garment's outline alone."""
-    outline = clean_mask(rough, photo, name)
-    parts = sampled(outline, SIDE).point([0] * 128 + [int(CLOTHES[fit.category])] * 128)
-    people = _people(parts, fit.who, name, rough=True)
-    return _mask(parts, people, fit, photo, lambda body: cover_outline(body, fit, name))
+def mask_from_rough(
+    rough: Image.Image, photo_size: tuple[int, int], request: MaskRequest, name: str = "The rough mask"
+) -> Image.Image:
+    """A black and white mask at the photo's size, from the worn garment's outline alone."""
+    outline = clean_mask(rough, photo_size, name)
+    parts = sampled(outline, SIDE).point([0] * 128 + [int(CLOTHES[request.category])] * 128)
+    people = _people(parts, request.who, name, rough=True)
+    return _mask(parts, people, request, photo_size, lambda body: cover_outline(body, request, name))
 
 
 def _mask(
-    parts: Image.Image, people: list[Region], fit: Fit, size: tuple[int, int], rule: Callable[[Body], Region]
+    parts: Image.Image,
+    people: list[Region],
+    request: MaskRequest,
+    size: tuple[int, int],
+    rule: Callable[[Body], Region],
 ) -> Image.Image:
-    box = _surroundings(people[0], parts.size, fit)
+    """Apply `rule` to the first of `people`, in a close-up, and place the result in a mask of `size`."""
+    box = _surroundings(people[0], parts.size, request)
     crop = parts.crop(box)
     labels = np.asarray(sampled(crop, _DETAIL))
     own = np.asarray(_nearest_owner(people, parts.size, box, (labels.shape[1], labels.shape[0])))
-    body = Body(divided(labels * own))
+    body = Body(without_lumps(np.where(own, labels, np.uint8(Part.BACKGROUND))))
     region = rule(body) & (own | (labels == Part.BACKGROUND))
 
     # The face is cut out again at the labels' own resolution, so that its edge is exact.
-    face = crop.point([255 * (part == Part.FACE) for part in range(256)])
-    printed = _resized(to_mask(region & body(Part.FACE)), crop.size, threshold=1)
+    face = crop.point([255 if part == Part.FACE else 0 for part in range(256)])
+    printed = _resized(to_mask(region & body.region(Part.FACE)), crop.size, threshold=1)
     mask = ImageChops.subtract(_resized(to_mask(region), crop.size), ImageChops.subtract(face, printed))
     whole, place = Image.new("L", size), rescaled(box, parts.size, size)
     smooth = _resized(mask, sampled_size(place.size, _SMOOTH))
@@ -62,7 +71,7 @@ def _mask(
 
 
 def _people(parts: Image.Image, who: int, name: str, rough: bool = False) -> list[Region]:
-    """The chosen person first, then the others."""
+    """Each person's region: the chosen one first, then the others."""
     people = find_people(np.asarray(sampled(parts, _OVERVIEW)), rough)
     if not people:
         raise TryOnError(f"{name} shows no person. Use a clearer photo, or paint the mask yourself.")
@@ -73,19 +82,23 @@ def _people(parts: Image.Image, who: int, name: str, rough: bool = False) -> lis
     return [people.pop(who - 1), *people]
 
 
-def _surroundings(person: Region, size: tuple[int, int], fit: Fit) -> Box:
-    """The person, and as far around them as the mask could reach."""
+def _surroundings(person: Region, size: tuple[int, int], request: MaskRequest) -> Box:
+    """The box around the person, and as far beyond as the mask could reach."""
     box = extent_on(person, size)
     unit = min(box.size) / 2  # or less
-    reach = round(unit * (REACH + fit.widen))
-    below = reach + round(unit * fit.lengthen)
+    reach = round(unit * (REACH + request.widen))
+    below = reach + round(unit * request.lengthen)
     return Box(box.left - reach, box.top - reach, box.right + reach, box.bottom + below).within(size)
 
 
 def _nearest_owner(people: list[Region], size: tuple[int, int], box: Box, detail: tuple[int, int]) -> Image.Image:
     """Which pixels of `box` lie with the chosen person rather than with someone or something else."""
-    distance = distance_to(people[0])
-    own = Image.fromarray((distance <= 3) & (distance <= distance_to(np.any([people[0] & False, *people[1:]], axis=0))))
+    chosen, *others = people
+    distance = distance_to(chosen)
+    is_own = distance <= 3
+    if others:
+        is_own &= distance <= distance_to(np.any(others, axis=0))
+    own = Image.fromarray(is_own)
     x, y = own.width / size[0], own.height / size[1]
     edges = (box.left * x, box.top * y, min(box.right * x, own.width), min(box.bottom * y, own.height))
     return own.resize(detail, Image.Resampling.NEAREST, edges)

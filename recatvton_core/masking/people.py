@@ -14,7 +14,7 @@ _BYSTANDER = 0.08  # of the largest face or body; less is a stray piece of someo
 
 
 def find_people(parts: NDArray[np.uint8], rough: bool = False) -> list[Region]:
-    """Largest first. People who touch are divided midway between their faces."""
+    """Each person's region, largest first. People who touch are divided midway between their faces."""
     anyone = parts != Part.BACKGROUND
     # An outline of clothes alone may be in pieces: an open jacket, two trouser legs.
     gap = max(1, max(parts.shape) // 100, round(thickness(anyone)) if rough else 0)
@@ -66,7 +66,7 @@ def _faces(face: Region, bodies: NDArray[np.int32], gap: int) -> list[tuple[int,
 
 
 def _without_far_pieces(person: Region, bodies: NDArray[np.int32], main: int) -> Region:
-    """A stray label across the picture must not stretch the mask to reach it."""
+    """The person without stray labels across the picture, which would stretch the mask to reach them."""
     span = np.flatnonzero((bodies == main).any(axis=0))
     slack = len(span) // 4
     near = np.unique(bodies[:, max(span[0] - slack, 0) : span[-1] + slack + 1])

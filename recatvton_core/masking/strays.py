@@ -10,7 +10,7 @@ _SPECK = 0.001  # of everything that is labelled
 
 
 def without_strays(parts: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Each speck becomes whatever lies around it."""
+    """The map of parts, with each speck turned into whatever lies around it."""
     limit, stray = _SPECK * np.count_nonzero(parts), np.zeros(parts.shape, bool)
     for part, box in enumerate(ndimage.find_objects(parts + 1)):
         if box:
@@ -21,7 +21,10 @@ def without_strays(parts: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 
 def _filled_inwards(parts: NDArray[np.uint8], holes: Region) -> NDArray[np.uint8]:
-    """Works on the holes' pixels alone, so its time does not grow with the picture."""
+    """Fill each hole from its rim.
+
+    This works on the holes' pixels alone, so its time does not grow with the picture.
+    """
     parts, holes = parts.copy(), holes.copy()
     rows, columns = np.nonzero(holes)
     while 0 < len(rows) < parts.size:

@@ -20,7 +20,7 @@ class Condition(NamedTuple):
         return Condition(*(part[index] for part in self))
 
     def shared_by(self, count: int) -> "Condition":
-        """A part that has one row is repeated for a batch of `count`."""
+        """The condition for a batch of `count`, in which a part that has one row is repeated."""
         return Condition(*(part.expand(count, -1, -1, -1) for part in self))
 
     def to(self, device: torch.device) -> "Condition":

@@ -49,6 +49,7 @@ def require_sd15_vae(encode: Encoder, name: str) -> None:
 
 
 def require_finite(latents: Tensor) -> None:
+    """Refuse NaN and infinity, which would decode to a black picture."""
     if not latents.isfinite().all():
         raise TryOnError(
             "The model produced NaN or infinite values, so there is no picture. "

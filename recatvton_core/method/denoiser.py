@@ -14,7 +14,7 @@ from .presets import Sampling
 
 Step = Callable[[Tensor], Tensor]  # a noisy canvas of unit variance, to the noise in it. Called once for each timestep
 Solve = Callable[[Step, Noise, Sampling], Tensor]  # runs the sampling's solver, and gives the final canvas
-Features = tuple[Tensor, ...]  # what the person half needs of the garment half. Each is [batch, any length]
+GarmentFeatures = tuple[Tensor, ...]  # what the person half needs of the garment half. Each is [batch, any length]
 
 
 class Network(Protocol):
@@ -22,10 +22,10 @@ class Network(Protocol):
 
     def __call__(self, canvas: Tensor, timestep: Tensor) -> Tensor: ...
 
-    def recording(self, canvas: Tensor, timestep: Tensor) -> tuple[Tensor, Features]:
+    def recording(self, canvas: Tensor, timestep: Tensor) -> tuple[Tensor, GarmentFeatures]:
         """The same, and the garment half's features."""
 
-    def recalling(self, person: Tensor, timestep: Tensor, garment: Features) -> Tensor:
+    def recalling(self, person: Tensor, timestep: Tensor, garment: GarmentFeatures) -> Tensor:
         """The person half alone, beside a garment half with these features."""
 
 
@@ -44,12 +44,14 @@ def branch_input(
 
 
 class _WholeStep(NamedTuple):
+    """What a step over the whole canvas leaves for later steps to reuse."""
+
     timestep: int
-    garment: Features
+    garment: GarmentFeatures
 
 
 class Denoiser:
-    """Serves one run. Each call is its next step."""
+    """The guided noise prediction of one run. Each call is that run's next step."""
 
     def __init__(
         self, network: Network, condition: Condition, garment_noise: Tensor, sampling: Sampling, reuses: bool = False
@@ -82,7 +84,7 @@ class Denoiser:
         return self._guided(predicted, guidance)
 
     def _person_alone(self, noisy: Tensor, timestep: int, guidance: float) -> Tensor:
-        """The garment half changes smoothly, so it is extrapolated from the last two whole steps."""
+        """A step on the person half. The garment half changes smoothly, so it is extrapolated from two whole steps."""
         older, newer = self.earlier
         ahead = (timestep - older.timestep) / (newer.timestep - older.timestep)
         canvas, timesteps = self._inputs(noisy, timestep, guided=guidance != 1)
@@ -94,6 +96,7 @@ class Denoiser:
         return self._guided(predicted, guidance)
 
     def _inputs(self, noisy: Tensor, timestep: int, guided: bool) -> tuple[Tensor, Tensor]:
+        """The UNet's canvas and timesteps, for the conditional branch or for both."""
         branches = 2 if guided else 1
         rows = slice(branches * self.count)
         canvas = branch_input(

@@ -22,5 +22,6 @@ class Noise:
         self.start = self.draw()
 
     def draw(self) -> Tensor:
+        """The next noise for the whole canvas, [batch, 4, 2h, w]."""
         noise = torch.cat([torch.randn(self.shape, generator=generator) for generator in self.generators])
         return noise.to(self.device, non_blocking=self.device.type == "cuda")

@@ -39,7 +39,7 @@ class Sampling:
         require_within("eta", self.eta, 0, 1)
 
     def overridden(self, **overrides: Any) -> "Sampling":
-        """With each override that is not None."""
+        """The same with each override that is not None."""
         return replace(self, **{name: value for name, value in overrides.items() if value is not None})
 
     @property
@@ -52,12 +52,12 @@ class Sampling:
         return self.eta if self.solver.eta is None else self.solver.eta
 
     def guidance_at(self, step: int) -> float:
-        """At 1.0 the unconditional branch has no effect and is not computed."""
+        """The guidance for a step. At 1.0 the unconditional branch has no effect and is not computed."""
         return self.guidance if step < math.ceil(self.guided_share * self.steps) else 1.0
 
     @cached_property
     def whole_steps(self) -> list[int]:
-        """Those that run the whole canvas even with reuse.
+        """The steps that run the whole canvas even with reuse.
 
         They are closer at the start, where there is little to extrapolate from, and at the end, whose errors stay.
         """

@@ -6,6 +6,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Solver:
+    """One solver, as ComfyUI and diffusers each know it."""
+
     host: str  # a function in ComfyUI
     diffusers: str  # a scheduler class
     options: dict[str, Any] = field(default_factory=dict)  # for that class

@@ -27,6 +27,7 @@ def sampling_from_widgets(
     reuse: str = "auto",
     **other_inputs: object,
 ) -> Sampling:
+    """The settings that the node's widgets stand for, with this checkpoint."""
     require_choice("gt_injection", gt_injection, SWITCH)
     require_choice("garment_free_cfg", garment_free_cfg, SWITCH)
     return card.sampling(

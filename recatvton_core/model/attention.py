@@ -8,7 +8,10 @@ _MOST_SCORES = 1 << 27  # in one call that is not fused: 0.5 GB in fp32
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """All are [batch, heads, tokens, head size]."""
+    """Scaled dot-product attention, in blocks where it is not fused.
+
+    All three are [batch, heads, tokens, head size].
+    """
     rows = max(1, _MOST_SCORES // (query.shape[0] * query.shape[1] * key.shape[2]))
     if rows >= query.shape[2] or is_fused(query, key, value):
         return F.scaled_dot_product_attention(query, key, value)

@@ -10,7 +10,7 @@ INPUT_CHANNELS = 2 * LATENT_CHANNELS + 1  # noisy latent, mask, clean latent
 
 @dataclass(frozen=True)
 class Architecture:
-    """The defaults are SD 1.5's."""
+    """A UNet's sizes. The defaults are SD 1.5's."""
 
     widths: tuple[int, ...] = (320, 640, 1280, 1280)
     attention: tuple[bool, ...] = (True, True, True, False)  # per level; the middle always attends

@@ -11,17 +11,18 @@ from .attention import attention
 
 
 class Kernels:
-    """Every layer is called and no weight is read, so a host may cast, patch or offload inside the call.
+    """The operations that the UNet's blocks are made of.
 
-    Feature maps are [batch, channels, height, width]; tokens are [batch, tokens, channels].
+    Here every layer is called and no weight is read, so a host may cast, patch or offload inside the call. Feature maps
+    are [batch, channels, height, width], and tokens are [batch, tokens, channels].
     """
 
     def running(self) -> AbstractContextManager[None]:
-        """Entered around each pass through the UNet."""
+        """A context that is entered around each pass through the UNet."""
         return nullcontext()
 
     def attention(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        """All are [batch, heads, tokens, head size]."""
+        """Scaled dot-product attention. All three are [batch, heads, tokens, head size]."""
         return attention(query, key, value)
 
     def linear(self, layer: nn.Module, tokens: Tensor) -> Tensor:
@@ -39,7 +40,7 @@ class Kernels:
         return tuple(self.linear(layer, tokens) for layer in layers)
 
     def group_norm(self, norm: nn.Module, x: Tensor, silu: bool, overwrite: bool = False) -> Tensor:
-        """With `overwrite`, the caller has no more use for `x`, and its memory may hold the result."""
+        """Normalise, and perhaps activate. With `overwrite`, the caller is done with `x`, whose memory may be used."""
         return F.silu(norm(x)) if silu else norm(x)
 
     def group_moments(self, norm: Any, x: Tensor) -> Tensor:
@@ -58,6 +59,7 @@ class Kernels:
         return self.group_norm(norm, self.conv(conv, x) + shift[:, :, None, None], silu=True)
 
     def conv_add(self, conv: nn.Module, x: Tensor, residual: Tensor) -> Tensor:
+        """Convolve, and add the residual."""
         return residual + self.conv(conv, x)
 
     def layer_norm(self, norm: nn.Module, tokens: Tensor) -> Tensor:
@@ -74,10 +76,12 @@ class Kernels:
         return tokens, norm3(tokens)
 
     def geglu(self, projection: nn.Module, tokens: Tensor) -> Tensor:
+        """Project to twice the width, and gate one half by the other's GELU."""
         value, gate = self.linear(projection, tokens).chunk(2, dim=-1)
         return value * F.gelu(gate)
 
     def upsample(self, conv: nn.Module, x: Tensor, size: tuple[int, ...]) -> Tensor:
+        """Enlarge to `size` by nearest neighbour, and convolve."""
         return conv(F.interpolate(x, size=size, mode="nearest"))
 
 

@@ -38,6 +38,8 @@ class Factory:
 
 
 class TimeEmbedding(nn.Module):
+    """From timesteps to the vectors that shift each residual block."""
+
     def __init__(self, make: Factory) -> None:
         super().__init__()
         self.half_width = make.architecture.widths[0] // 2
@@ -53,6 +55,8 @@ class TimeEmbedding(nn.Module):
 
 
 class Residual(nn.Module):
+    """Two normalised convolutions, shifted by the timestep, beside a shortcut."""
+
     def __init__(self, make: Factory, inputs: int, width: int) -> None:
         super().__init__()
         self.norm1 = make.group_norm(inputs)
@@ -71,6 +75,8 @@ class Residual(nn.Module):
 
 
 class SelfAttention(nn.Module):
+    """Multi-head attention of the tokens to each other."""
+
     def __init__(self, make: Factory, width: int) -> None:
         super().__init__()
         self.heads = make.architecture.heads
@@ -86,6 +92,8 @@ class SelfAttention(nn.Module):
 
 
 class FeedForward(nn.Module):
+    """A gated layer on each token. Its odd names are those of diffusers' parameters."""
+
     def __init__(self, make: Factory, width: int) -> None:
         super().__init__()
         gate = nn.ModuleDict({"proj": make.linear(width, 8 * width)})
@@ -96,6 +104,8 @@ class FeedForward(nn.Module):
 
 
 class TransformerBlock(nn.Module):
+    """Self-attention and the feed-forward layer, with what is left of cross-attention between them."""
+
     def __init__(self, make: Factory, width: int) -> None:
         super().__init__()
         self.norm1 = make.layer_norm(width)

@@ -11,6 +11,8 @@ from .layers import Factory, Level, TimeEmbedding
 
 
 class UNet(nn.Module):
+    """Predicts the noise in a canvas. `operations` supplies the layers' classes, so that a host may give its own."""
+
     def __init__(
         self,
         architecture: Architecture,
@@ -81,6 +83,7 @@ class UNet(nn.Module):
 
 
 def parameter_shapes(architecture: Architecture) -> dict[str, tuple[int, ...]]:
+    """The name and shape of each parameter of such a UNet."""
     return {name: tuple(value.shape) for name, value in UNet(architecture, device="meta").state_dict().items()}
 
 

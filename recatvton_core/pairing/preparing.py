@@ -8,10 +8,10 @@ from PIL import Image
 
 from ..errors import naming_row
 from ..garments.finding import Finding
-from ..imaging.files import Picture, describe
-from ..imaging.framing import Framed
+from ..imaging.files import PictureSource, describe
+from ..imaging.framing import FramedPerson
 from ..imaging.pairs import FramedPair, Framer
-from ..masking.fit import Fit
+from ..masking.request import MaskRequest
 from ..parsing.parsers import Parsers
 from ..tensor_batches import paired_up
 from .reading import read_garment, read_person, refuse_if_swapped
@@ -20,7 +20,7 @@ from .reading import read_garment, read_person, refuse_if_swapped
 class PreparedPair(NamedTuple):
     """One result's inputs. Pairs that share a person or a garment hold the very same object."""
 
-    framed: Framed
+    framed: FramedPerson
     garment: Image.Image
     category: str | None
 
@@ -30,9 +30,9 @@ class PreparedPair(NamedTuple):
 
 
 def prepare_pairs(
-    people: Sequence[Picture],
-    masks: Sequence[Picture | None],
-    garments: Sequence[Picture],
+    people: Sequence[PictureSource],
+    masks: Sequence[PictureSource | None],
+    garments: Sequence[PictureSource],
     category: str | None,
     framer: Framer,
     parsers: Parsers,
@@ -49,9 +49,9 @@ def prepare_pairs(
         return found.finding, framer.garment(found.shown)
 
     @cache
-    def framed_person(index: int, mask_index: int, mask_category: str | None) -> Framed:
+    def framed_person(index: int, mask_index: int, mask_category: str | None) -> FramedPerson:
         given = masks[mask_index]
-        photo, mask = read_person(people[index], Fit(str(mask_category)) if given is None else given, parsers)
+        photo, mask = read_person(people[index], MaskRequest(str(mask_category)) if given is None else given, parsers)
         return framer.person(photo, mask, describe(given or mask, "mask"))
 
     pairs = []

@@ -6,21 +6,23 @@ from PIL import Image
 
 from ..garments.finding import Finding
 from ..garments.search import find_garment
-from ..imaging.files import Picture, describe, read_image
+from ..imaging.files import PictureSource, describe, read_image
 from ..imaging.masks import read_mask
-from ..masking.fit import Fit
-from ..masking.photos import mask_from_photo
+from ..masking.automatic import mask_from_photo
+from ..masking.request import MaskRequest
 from ..parsing.parsers import Parsers
 
 
 @dataclass(frozen=True)
 class Garment:
+    """A garment's photo, and what was found in it."""
+
     photo: Image.Image
     finding: Finding
 
     @property
     def category(self) -> str | None:
-        """None if it could not be told."""
+        """The garment's category, or None if it could not be told."""
         return self.finding.category
 
     @property
@@ -35,7 +37,7 @@ class Garment:
 
 
 def read_garment(
-    source: Picture,
+    source: PictureSource,
     parsers: Parsers,
     category: str | None,
     *,
@@ -51,15 +53,17 @@ def read_garment(
     return Garment(photo, finding)
 
 
-def refuse_if_swapped(person: Picture, garment: Finding, parsers: Parsers) -> None:
+def refuse_if_swapped(person: PictureSource, garment: Finding, parsers: Parsers) -> None:
     """Refuse a garment in the person's place. Only a garment's photo that shows someone gives cause to look."""
     if garment.worn:
         parsers.own().require_no_lone_garment(read_image(person, "person"), describe(person, "person"))
 
 
-def read_person(source: Picture, mask: Picture | Fit, parsers: Parsers) -> tuple[Image.Image, Image.Image]:
+def read_person(
+    source: PictureSource, mask: PictureSource | MaskRequest, parsers: Parsers
+) -> tuple[Image.Image, Image.Image]:
     """A person's photo and its mask, which is read if it is a picture, and made if it is a request."""
     photo = read_image(source, "person")
-    if isinstance(mask, Fit):
+    if isinstance(mask, MaskRequest):
         return photo, mask_from_photo(photo, mask, parsers, describe(source, "person"))
     return photo, read_mask(mask, photo.size)

@@ -25,7 +25,7 @@ _CLEARLY_WORSE = 0.2  # than another scheme, in the share of the person that is 
 
 
 def to_parts(labels: Image.Image, scheme: str, name: str = "The label map") -> Image.Image:
-    """A picture of label numbers (grey, or a palette's indices) as a picture of `Part`s."""
+    """A picture of label numbers (grey, or a palette's indices) as a picture of `Part`s. Refuses another scheme's."""
     require_choice("label scheme", scheme, LABELS)
     labels = _numbers(labels, name)
     highest = max(number for number, count in enumerate(labels.histogram()) if count)

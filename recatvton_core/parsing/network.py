@@ -21,7 +21,9 @@ _COARSE, _FINE, _UPSCALE = 160, 32, 4  # channels at the tokens' resolution, and
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 
 
-class Features(NamedTuple):
+class BackboneFeatures(NamedTuple):
+    """What the backbone gives the head."""
+
     tokens: Tensor  # [batch, channels, rows, columns]
     summary: Tensor  # [batch, channels]: the class tokens
     pixels: Tensor  # [batch, 3, 8 * rows, 8 * columns], for the edges that tokens are too coarse to place
@@ -34,6 +36,8 @@ def normalised(pictures: Sequence[Image.Image]) -> Tensor:
 
 
 class Backbone(nn.Module):
+    """DINOv2-small, frozen."""
+
     def __init__(self, weights: Path) -> None:
         from transformers import Dinov2Model
 
@@ -49,15 +53,15 @@ class Backbone(nn.Module):
         self.model = model.eval().requires_grad_(False)
 
     @torch.no_grad()
-    def forward(self, pixels: Tensor) -> Features:
-        """Both sides of `pixels` are multiples of `PATCH`."""
+    def forward(self, pixels: Tensor) -> BackboneFeatures:
+        """The features of normalised pictures, both of whose sides are multiples of `PATCH`."""
         rows, columns = (side // PATCH for side in pixels.shape[2:])
         with CpuTransformer() if has_avx(pixels.device) else nullcontext():
             states = self.model(pixels.to(self.model.dtype), output_hidden_states=True).hidden_states
         tokens = torch.cat([F.layer_norm(states[layer], (_TOKEN_WIDTH,)) for layer in _LAYERS], dim=2)
         small = F.interpolate(pixels, (2 * _UPSCALE * rows, 2 * _UPSCALE * columns), mode="bilinear", antialias=True)
         grid = tokens[:, 1:].unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
-        return Features(grid, tokens[:, 0], small.to(tokens.dtype))
+        return BackboneFeatures(grid, tokens[:, 0], small.to(tokens.dtype))
 
 
 def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
@@ -86,7 +90,7 @@ class Head(nn.Module):
             nn.Dropout(0.3), nn.Linear(width + 2 * _COARSE, 128), nn.GELU(), nn.Linear(128, len(SCENES))
         )
 
-    def forward(self, features: Features) -> tuple[Tensor, Tensor]:
+    def forward(self, features: BackboneFeatures) -> tuple[Tensor, Tensor]:
         """Logits [batch, parts, 4 * rows, 4 * columns] and [batch, scenes]."""
         x = self.project(features.tokens) + self.context(features.summary)[..., None, None]
         for block in self.mix:

@@ -8,9 +8,10 @@ SIDE = 1536  # at most. That leaves enough for a closer look at someone far away
 
 
 def reduced(photo: Image.Image) -> Image.Image:
-    """In sRGB, and averaged down by a whole factor."""
+    """The photo in sRGB, averaged down by a whole factor until it fits `SIDE`."""
     return to_srgb(photo.reduce(-(-max(photo.size) // SIDE)), profile_of(photo))
 
 
 def overview_of(photo: Image.Image) -> Image.Image:
+    """The photo as the parser takes it: reduced, and opaque."""
     return flatten(reduced(photo))

@@ -2,11 +2,10 @@
 
 import hashlib
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,6 +21,7 @@ from ..errors import TryOnError
 from ..imaging.geometry import Box, extent_on
 from ..imaging.regions import without_islands_under
 from ..imaging.resizing import resize
+from ..recent import Recent
 from ..speed.cpu import has_fast_bf16
 from .network import PATCH, Backbone, Head, normalised
 from .overview import overview_of
@@ -35,8 +35,6 @@ _NEARBY = 3  # pixels of the head's answer
 _REMEMBERED = 8  # surveys, of 0.6 MB each
 _REMEMBERED_GLANCES = 64  # of about 1 MB: enough for the garments and results of several jobs
 
-Seen = TypeVar("Seen")
-
 
 @dataclass(frozen=True)
 class Survey:
@@ -49,9 +47,11 @@ class Survey:
 
     @property
     def scene(self) -> str:
+        """What the photo most likely shows, of `SCENES`."""
         return max(self.scenes, key=self.scenes.__getitem__)
 
     def chance_of(self, *parts: Part) -> NDArray[np.float32]:
+        """Each pixel's chance of being any of these parts."""
         return self.chances[list(parts)].sum(axis=0)
 
     def placed(self, levels: NDArray[np.uint8], resample: Image.Resampling) -> Image.Image:
@@ -68,10 +68,12 @@ class Survey:
         return self.placed(fine.numpy().argmax(axis=2).astype(np.uint8), Image.Resampling.NEAREST)
 
     def _with_coherent_clothes(self) -> NDArray[np.float32]:
-        """Which garment a pixel is goes by the cloth around it too, so that no sliver of top lines the trousers."""
+        """The chances, with each garment chosen by the cloth around it too, so that no sliver of top lines the trousers."""
         chances, clothes = self.chances.copy(), list(CLOTHES.values())
         around = ndimage.gaussian_filter(chances[clothes], (0, _NEARBY, _NEARBY))
-        chances[clothes] = self.chance_of(*CLOTHES.values()) * (np.arange(3)[:, None, None] == around.argmax(axis=0))
+        any_garment, likeliest = self.chance_of(*CLOTHES.values()), around.argmax(axis=0)
+        for index, part in enumerate(clothes):
+            chances[part] = np.where(likeliest == index, any_garment, 0)
         return chances
 
 
@@ -84,11 +86,13 @@ class Glance(NamedTuple):
 
 
 class OwnParser(nn.Module):
+    """The backbone and our head, with a memory of the photos that it has seen lately."""
+
     def __init__(self, backbone: Path, head: Path, device: torch.device) -> None:
         """`device` is where it will run, which decides its precision. The caller moves it there."""
         super().__init__()
-        self.remembered: dict[object, Survey] = {}
-        self._glances: dict[object, Glance] = {}
+        self.surveys = Recent[Survey](_REMEMBERED)
+        self._glances = Recent[Glance](_REMEMBERED_GLANCES)
         self.head = Head().eval().requires_grad_(False)
         if TensorFile.open(head).shapes != {name: value.shape for name, value in self.head.state_dict().items()}:
             raise TryOnError(f"{head} is neither a head from `recatvton-train parser` nor a SegFormer with its config.")
@@ -108,56 +112,50 @@ class OwnParser(nn.Module):
             raise TryOnError(f"{name} shows a garment by itself, and no person. Are the person and garment swapped?")
 
     def survey(self, photo: Image.Image) -> Survey:
-        """The last few are remembered: one person is often masked for several garments."""
-        picture = overview_of(photo)
-        return _recalled(self.remembered, _identity(picture), partial(self._survey, picture), _REMEMBERED)
+        """A full look at a photo.
+
+        The last few are remembered, since one person is often masked for several garments.
+        """
+        overview = overview_of(photo)
+        return self.surveys.get_or_make(_identity(overview), partial(self._survey, overview))
 
     def glance(self, photo: Image.Image, around: Box | None = None) -> Glance:
-        """At a quarter of a survey's cost. `around` is a box of the photo's overview."""
-        picture = overview_of(photo)
-        box = _with_context(around).within(picture.size) if around else None
-        look = partial(self._look, picture, box, _GLANCE_TOKENS)
-        return _recalled(self._glances, (_identity(picture), box), look, _REMEMBERED_GLANCES)
+        """A coarse look, at a quarter of a survey's cost. `around` is a box of the photo's overview to look at."""
+        overview = overview_of(photo)
+        box = _with_context(around).within(overview.size) if around else None
+        look = partial(self._look, overview, box, _GLANCE_TOKENS)
+        return self._glances.get_or_make((_identity(overview), box), look)
 
-    def _survey(self, picture: Image.Image) -> Survey:
-        whole = self._look(picture, None, _TOKENS).survey
+    def _survey(self, overview: Image.Image) -> Survey:
+        """Look at the whole overview, and again more closely if the subject is small."""
+        whole = self._look(overview, None, _TOKENS).survey
         subject = without_islands_under(whole.chances[Part.BACKGROUND] < 0.7, 0.02)
         if not subject.any():
             return whole
-        found = extent_on(subject, picture.size)
-        box = _with_context(found).within(picture.size)
-        return (
-            self._look(picture, box, _TOKENS).survey
-            if math.prod(box.size) < _SMALL * math.prod(picture.size)
-            else whole
-        )
+        found = extent_on(subject, overview.size)
+        box = _with_context(found).within(overview.size)
+        is_small = math.prod(box.size) < _SMALL * math.prod(overview.size)
+        return self._look(overview, box, _TOKENS).survey if is_small else whole
 
     @torch.no_grad()
-    def _look(self, picture: Image.Image, box: Box | None, tokens: int) -> Glance:
-        box = box or Box(0, 0, *picture.size)
+    def _look(self, overview: Image.Image, box: Box | None, tokens: int) -> Glance:
+        """Run the network on a box of the overview, scaled to about so many tokens."""
+        box = box or Box(0, 0, *overview.size)
         scale = math.sqrt(tokens / math.prod(box.size))
         columns, rows = (min(max(round(side * scale), 4), tokens // 4) for side in box.size)
-        seen = resize(picture, (PATCH * columns, PATCH * rows), box)
+        seen = resize(overview, (PATCH * columns, PATCH * rows), box)
         features = self.backbone(normalised([seen]).to(self.backbone.model.device))
         parts, scenes = (logits[0].float().softmax(dim=0).cpu() for logits in self.head(features))
-        survey = Survey(picture.size, box, parts.numpy(), dict(zip(SCENES, scenes.tolist(), strict=True)))
+        survey = Survey(overview.size, box, parts.numpy(), dict(zip(SCENES, scenes.tolist(), strict=True)))
         return Glance(survey, seen, features.tokens[0].cpu())
 
 
-def _identity(picture: Image.Image) -> object:
-    return picture.size, hashlib.sha256(picture.tobytes()).digest()
-
-
-def _recalled(memory: dict[object, Seen], key: object, look: Callable[[], Seen], most: int) -> Seen:
-    """From memory if it is there. What was used longest ago is forgotten."""
-    memory[key] = memory.pop(key) if key in memory else look()
-    if len(memory) > most:
-        del memory[next(iter(memory))]
-    return memory[key]
+def _identity(overview: Image.Image) -> object:
+    return overview.size, hashlib.sha256(overview.tobytes()).digest()
 
 
 def _with_context(box: Box) -> Box:
-    """With a margin, and no narrower than half its height."""
+    """The box with a margin, and no narrower than half its height."""
     margin = round(_CONTEXT * max(box.size))
     sides = max(margin, (box.size[1] // 2 + margin - box.size[0]) // 2)
     return Box(box.left - sides, box.top - margin, box.right + sides, box.bottom + margin)

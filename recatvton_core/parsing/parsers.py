@@ -17,26 +17,35 @@ Load = Callable[..., Any]  # takes a parser's class and its arguments, and retur
 
 
 class Parser(Protocol):
+    """Whatever can find a person's parts."""
+
     def parts(self, photo: Image.Image, name: str) -> Image.Image:
         """A picture of `Part`s, at the photo's aspect. `name` is what an error calls the photo."""
 
 
 class Parsers:
-    """`choice` finds people's parts: a name, a SegFormer's folder, or a head of the user's for our own parser."""
+    """The parsers of one interface.
+
+    `choice` finds people's parts: a name, a SegFormer's folder, or a head of the user's for our own parser. Garments
+    are always found by our own.
+    """
 
     def __init__(self, choice: str | Path, store: Store, device: torch.device, load: Load) -> None:
         self.choice, self.store, self.device, self.load = choice, store, device, load
 
     @classmethod
     def on(cls, device: torch.device, choice: str | Path = OWN_PARSER) -> "Parsers":
+        """Parsers that stay on one device, outside ComfyUI."""
         return cls(choice, Store(), device, cache(lambda kind, *arguments: kind(*arguments).to(device)))
 
     def for_people(self) -> Parser:
+        """The chosen parser, loaded."""
         if self.choice == OWN_PARSER or self._users_head():
             return self.own()
         return self.load(Segformer, self.store.locate(self.choice))
 
     def own(self) -> OwnParser:
+        """Our own parser, loaded."""
         return self.load(OwnParser, self.store.locate(BACKBONE), self._users_head() or OWN_PARSER_FILE, self.device)
 
     def own_is_on_disk(self) -> bool:

@@ -4,6 +4,8 @@ from enum import IntEnum, auto
 
 
 class Part(IntEnum):
+    """What one pixel shows."""
+
     BACKGROUND = 0
     FACE = auto()
     HAIR = auto()

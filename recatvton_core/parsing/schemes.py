@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from PIL import Image
 
-from ..errors import TryOnError, some
+from ..errors import TryOnError
+from ..wording import first_few
 from .parts import Part
 
 _LIMBS = "leftarm rightarm leftleg rightleg leftshoe rightshoe"
@@ -52,7 +53,7 @@ def scheme_of(names: Sequence[str]) -> str:
     for scheme, labels in LABELS.items():
         if spelled.replace(" neck ", " jumpsuits ") == labels:
             return scheme
-    raise TryOnError(f"Its labels ({some(names, 5)}) are none of the known schemes: {', '.join(LABELS)}.")
+    raise TryOnError(f"Its labels ({first_few(names, 5)}) are none of the known schemes: {', '.join(LABELS)}.")
 
 
 def as_parts(labels: Image.Image, scheme: str) -> Image.Image:

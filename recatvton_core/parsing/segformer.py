@@ -18,7 +18,7 @@ _LABEL_SIDE = 768  # the network's output is far coarser, so a photo's full size
 
 
 class Segformer(nn.Module):
-    """A module of its own around the network, so that a host may move and tag it like any model."""
+    """A SegFormer parser. It is a module of its own, so that a host may move and tag it like any model."""
 
     def __init__(self, path: Path) -> None:
         from transformers import SegformerForSemanticSegmentation
@@ -41,7 +41,7 @@ class Segformer(nn.Module):
         self.network = network.float().eval().requires_grad_(False)
 
     def inputs(self, photo: Image.Image) -> Tensor:
-        """As each publisher documents: FASHN averages over areas, the others use SegFormer's bilinear processor."""
+        """The network's input, resized as each publisher documents: by areas for FASHN, and bilinearly for the others."""
         photo, profile = flatten(photo), profile_of(photo)
         small = (
             _area_resize(photo, self.size)
@@ -68,7 +68,7 @@ def _input_size(folder: Path, scheme: str) -> tuple[int, int]:
 
 
 def _area_resize(photo: Image.Image, size: tuple[int, int]) -> Image.Image:
-    """Pillow's BOX counts a pixel as wholly in or out of an area. Near the target size that shows, so split them."""
+    """Resize by exact areas. Pillow's BOX counts a pixel as wholly in or out of one, so the pixels are split first."""
     split = [side * max(1, 8 * target // side) for side, target in zip(photo.size, size, strict=True)]
     wide = photo.resize((split[0], photo.height), Image.Resampling.NEAREST).resize(
         (size[0], photo.height), Image.Resampling.BOX

@@ -25,7 +25,7 @@ class Formatted(str):
 
 
 def decoded(path: Path) -> tuple[str, str]:
-    """The text, and its encoding."""
+    """A text file's content, and its encoding."""
     if path.suffix.lower() in (".xls", ".xlsx"):
         raise TryOnError(f"{path} is an old, locked or damaged workbook. Save it again as .xlsx or CSV.")
     readings = charset_normalizer.from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"])
@@ -38,6 +38,7 @@ def decoded(path: Path) -> tuple[str, str]:
 
 
 def csv_lines(text: str, delimiter: str, path: Path) -> Iterator[Line]:
+    """Each record's line number and cells."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
@@ -49,6 +50,7 @@ def csv_lines(text: str, delimiter: str, path: Path) -> Iterator[Line]:
 
 
 def worksheets(path: Path) -> dict[str, Iterator[Line]]:
+    """The lines of each worksheet in a workbook, by its title."""
     import openpyxl
 
     try:
@@ -66,7 +68,7 @@ def worksheets(path: Path) -> dict[str, Iterator[Line]]:
 
 
 def _worksheet_lines(sheet: Any, path: Path, has_merges: bool) -> Iterator[Line]:
-    """Every cell of a merged range holds its value."""
+    """Each row's number and cells. Every cell of a merged range holds its value."""
     try:
         merged = {}
         if has_merges:
@@ -80,7 +82,7 @@ def _worksheet_lines(sheet: Any, path: Path, has_merges: bool) -> Iterator[Line]
 
 
 def _shown(cell: Any) -> str:
-    """As Excel shows it, if that is plain: a product number keeps its leading zeros, and gains no decimals."""
+    """A cell's text as Excel shows it, if that is plain: a product number keeps its zeros, and gains no decimals."""
     value = cell.value
     if value is None or isinstance(value, str | bool):
         return "" if value is None else str(value)

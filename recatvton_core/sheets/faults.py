@@ -3,13 +3,16 @@
 import re
 from collections import defaultdict
 
-from ..errors import TryOnError, counted, some
+from ..errors import TryOnError
+from ..wording import counted, first_few
 
 _LISTED = 20  # more are summed up by kind
 _PARTICULARS = re.compile(r"\S*[/\\]\S*|'[^']*'|\d+")  # paths, quoted cells and numbers
 
 
 class Faults:
+    """A list of problems, each with its line."""
+
     def __init__(self) -> None:
         self.found: list[tuple[int, str]] = []  # each with its line, or 0
 
@@ -17,7 +20,7 @@ class Faults:
         self.found.append((line, str(message)))
 
     def listing(self) -> str:
-        """Each of them, in the order of their lines."""
+        """Every fault, in the order of their lines."""
         return "\n".join(_located(*fault) for fault in sorted(dict.fromkeys(self.found), key=lambda fault: fault[0]))
 
     def summary(self) -> str:
@@ -29,13 +32,14 @@ class Faults:
             kinds[_PARTICULARS.sub("", message)].append((line, message))
         lines = []
         for first, *others in sorted(kinds.values(), key=len, reverse=True)[:_LISTED]:
-            where = f" (line {some([str(line) for line, _ in others])})" if others and first[0] else ""
+            where = f" (line {first_few([str(line) for line, _ in others])})" if others and first[0] else ""
             lines.append(_located(*first) + (f" And {len(others):,} more like it{where}." if others else ""))
         if len(kinds) > _LISTED:
             lines.append(f"  And {counted(len(kinds) - _LISTED, 'other kind')}.")
         return "\n".join(lines)
 
     def stop_if_any(self, source: object, advice: str = "", in_full: bool = False) -> None:
+        """Raise one error that tells of them all, if there are any."""
         if self.found:
             problems, listed = counted(len(self.found), "problem"), self.listing() if in_full else self.summary()
             raise TryOnError(f"{source} has {problems}, so nothing was started:\n{listed}\n{advice}".rstrip())

@@ -7,7 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import TryOnError, require_choice, some
+from ..errors import TryOnError, require_choice
+from ..wording import first_few
 from .cells import DELIMITERS, Line, csv_lines, decoded, worksheets
 
 COLUMNS = ("person", "garment", "mask", "category", "name", "seed", "bottom")
@@ -15,19 +16,22 @@ _HEADER_WITHIN = 50  # rows
 
 
 class Table(NamedTuple):
+    """The part of a sheet from its header row on."""
+
     header: list[str]
     lines: Iterator[Line]  # those after it
     encoding: str | None  # None for a workbook
 
 
 def find_table(path: Path, worksheet: str | None) -> Table:
+    """The one table in a CSV file or a workbook that has our columns."""
     if zipfile.is_zipfile(path):
         sheets = worksheets(path)
         if worksheet is not None:
             require_choice("worksheet", worksheet, sheets)
         found = {name: _from_header(lines, None) for name, lines in sheets.items() if worksheet in (None, name)}
         if len(names := [repr(name) for name, table in found.items() if table]) > 1:
-            raise TryOnError(f"{path} has rows on several worksheets: {some(names)}. Choose one with --worksheet.")
+            raise TryOnError(f"{path} has rows on several worksheets: {first_few(names)}. Choose one with --worksheet.")
         tables = iter(found.values())
     else:  # of the ways in which a text might divide into cells, the right one has the header
         text, encoding = decoded(path)
@@ -47,6 +51,7 @@ def _from_header(lines: Iterator[Line], encoding: str | None) -> Table | None:
 
 
 def our_columns(header: list[str], path: Path) -> dict[str, int]:
+    """The index of each of our columns in the header. Refuses one that is doubled or misspelt."""
     names = [cell.strip().lower() for cell in header]
     if twice := [name for name in COLUMNS if names.count(name) > 1]:
         raise TryOnError(f"{path} has two columns named {twice[0]}. Remove or rename one.")

@@ -22,6 +22,8 @@ _CATEGORY_WORDS = {"top": "upper", "upper_body": "upper", "bottom": "lower", "lo
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """One line of a sheet, with its paths resolved."""
+
     line: int
     person: Path
     garment: Path
@@ -38,8 +40,13 @@ class Row:
         return [(self.garment, "upper"), (self.bottom, "lower")] if self.bottom else [(self.garment, self.category)]
 
     @property
+    def files_by_column(self) -> dict[str, Path]:
+        cells = {"person": self.person, "garment": self.garment, "mask": self.mask, "bottom": self.bottom}
+        return {column: path for column, path in cells.items() if path}
+
+    @property
     def files(self) -> list[Path]:
-        return [path for path in (self.person, self.garment, self.mask, self.bottom) if path]
+        return list(self.files_by_column.values())
 
 
 def read_sheet(path: Path, faults: Faults, worksheet: str | None = None) -> list[Row]:
@@ -71,12 +78,14 @@ def read_sheet(path: Path, faults: Faults, worksheet: str | None = None) -> list
 
 
 def file_beside(sheet: Path, cell: str) -> Path:
+    """The file that a cell names, relative to the sheet."""
     if re.match("https?://", cell):
         raise TryOnError(f"{cell} is a web address. Download the picture, and name the file.")
     return sheet.parent / cell.replace("\\", "/")
 
 
 def _require_legible(ours: dict[str, str], cells: list[str], table: Table) -> None:
+    """Refuse a line that does not say what its author saw."""
     if table.encoding and any(cell.strip() for cell in cells[len(table.header) :]):
         raise TryOnError("it has more cells than the header. Put quotes around a cell that holds the separator.")
     for name, cell in ours.items():

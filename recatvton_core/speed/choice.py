@@ -29,7 +29,7 @@ def require_compiler(device: torch.device) -> None:
 
 
 def direct_kernels(device: torch.device, compile: bool | None = None) -> list[Callable[[], Kernels]]:
-    """For weights that sit on `device` in their working type. A `compile` of None uses Triton if it is there."""
+    """The kernels to try on weights that sit on `device` in their working type. A `compile` of None uses any Triton."""
     if compile:
         require_compiler(device)
     if is_nvidia(device):
@@ -56,12 +56,14 @@ class Setup:
     graphs: bool = True
 
     def candidates(self) -> list[Callable[[], Kernels]]:
+        """The fast kernels that this set-up allows, best first."""
         direct = direct_kernels(self.device, self.compile)
         if self.resident and self.direct:
             return direct
         return [CastingCudaKernels] if is_nvidia(self.device) and not self.attention else []
 
     def made(self, make: Callable[[], Kernels]) -> Kernels:
+        """New kernels, with any attention that replaces ours."""
         kernels = make()
         if self.attention:
             kernels.attention = self.attention  # type: ignore[method-assign, assignment]
@@ -69,5 +71,8 @@ class Setup:
 
     @property
     def replays(self) -> bool:
-        """Another's attention may launch its kernels where a capture does not see them, as SageAttention does."""
+        """Whether to use CUDA graphs.
+
+        Another's attention may launch kernels that a capture misses, as SageAttention does.
+        """
         return self.graphs and self.resident and is_nvidia(self.device) and not self.attention

@@ -23,7 +23,10 @@ def has_avx(device: torch.device) -> bool:
 
 
 def attention_by_products(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """PyTorch's fused attention gains nothing from bf16 on these processors; plain products do."""
+    """Attention as plain matrix products, in blocks.
+
+    PyTorch's fused kernel gains nothing from bf16 on these processors.
+    """
     queries = (query * query.shape[3] ** -0.5).flatten(0, 1).contiguous()
     keys, values = key.flatten(0, 1).contiguous(), value.flatten(0, 1).contiguous()
     attended = torch.empty_like(queries)
@@ -35,13 +38,13 @@ def attention_by_products(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
 
 
 def linear_by_convolution(tokens: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """A 1x1 convolution goes to oneDNN. A matrix product goes to MKL, which is slow on AMD."""
+    """A linear layer as a 1x1 convolution, which goes to oneDNN. A matrix product goes to MKL, which is slow on AMD."""
     rows = tokens.unsqueeze(1).permute(0, 3, 1, 2)
     return F.conv2d(rows, weight[:, :, None, None], bias).permute(0, 2, 3, 1).squeeze(1)
 
 
 class CpuTransformer(TorchFunctionMode):
-    """Inside it, on this thread alone, another library's transformer uses those two. It must mask no attention."""
+    """A context in which another library's transformer uses the two functions above. It must mask no attention."""
 
     def __torch_function__(self, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
         if function is F.scaled_dot_product_attention and arguments[0].dtype == torch.bfloat16:
@@ -52,13 +55,15 @@ class CpuTransformer(TorchFunctionMode):
 
 
 class CpuKernels(DirectKernels):
+    """The kernels for x86 processors with AVX."""
+
     def attention(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         if query.dtype != torch.bfloat16 or key.shape[2] < 1024:
             return super().attention(query, key, value)
         return attention_by_products(query, key, value)
 
     def group_moments(self, norm: Any, x: Tensor) -> Tensor:
-        """PyTorch's own group norm finds them several times faster than `var_mean`, and in fp32 if its weight is."""
+        """The moments from PyTorch's own group norm, which is several times faster than `var_mean`, and here in fp32."""
         x = x.contiguous(memory_format=torch.channels_last)
         (batch, channels, height, width), ones = x.shape, torch.ones(x.shape[1])
         _, mean, reciprocal = torch.native_group_norm(

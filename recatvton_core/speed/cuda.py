@@ -17,7 +17,10 @@ _WIDEST_FOLD = 640  # folding the wider upsamplers too would cost 100 MB for und
 
 
 def attention_order(capability: int) -> list[SDPBackend]:
-    """PyTorch tries cuDNN last. It is the fastest on Hopper, and the second where there is no flash, as on Windows."""
+    """The attention kernels to try.
+
+    PyTorch tries cuDNN last. It is the fastest on Hopper, and the second where there is no flash, as on Windows.
+    """
     fastest = [SDPBackend.FLASH_ATTENTION, SDPBackend.CUDNN_ATTENTION]
     return [*(fastest[::-1] if capability == 9 else fastest), SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -28,13 +31,15 @@ def nvidia_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
 
 
 class CastingCudaKernels(Kernels):
-    """For layers that must be called, because the host casts, patches or offloads their weights."""
+    """The kernels for layers that must be called, because the host casts, patches or offloads their weights."""
 
     def attention(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         return nvidia_attention(query, key, value)
 
 
 class CudaKernels(DirectKernels):
+    """The kernels for weights that sit on an NVIDIA card in their working type."""
+
     smallest_own_norm = 1_500_000  # elements; below this, our many small launches cost more than they save
 
     def adopt(self, model: nn.Module) -> None:
@@ -56,7 +61,7 @@ class CudaKernels(DirectKernels):
         return nvidia_attention(query, key, value)
 
     def geglu(self, projection: Any, tokens: Tensor) -> Tensor:
-        """Two products, so that the halves are dense and the steps after them are vectorised."""
+        """GEGLU as two products, so that the halves are dense and the steps after them are vectorised."""
         weights, biases = projection.weight.chunk(2), projection.bias.chunk(2)
         return F.gelu(F.linear(tokens, weights[1], biases[1])).mul_(F.linear(tokens, weights[0], biases[0]))
 
@@ -66,7 +71,10 @@ class CudaKernels(DirectKernels):
         return super().upsample(conv, x, size)
 
     def group_norm(self, norm: Any, x: Tensor, silu: bool, overwrite: bool = False) -> Tensor:
-        """PyTorch's own transposes channels-last input there and back, and gives each group only one thread block."""
+        """Group norm in channels-last.
+
+        PyTorch's own transposes there and back, and gives each group one thread block.
+        """
         if x.numel() < self.smallest_own_norm:
             return super().group_norm(norm, x, silu)
         scale, offset = affine_of(norm, self.group_moments(norm, x))[..., None, None].to(x.dtype)
@@ -90,11 +98,12 @@ class CudaKernels(DirectKernels):
 
 
 def unbiased(conv: Any, x: Tensor) -> Tensor:
-    """cuDNN adds a bias in a pass of its own, which the caller can merge with another."""
+    """A convolution without its bias. cuDNN adds that in a pass of its own, which the caller can merge with another."""
     return F.conv2d(x, conv.weight, None, conv.stride, conv.padding)
 
 
 def _end_to_end(weights: list[Tensor]) -> bool:
+    """Whether the weights follow each other in one block of memory."""
     first = weights[0]
     return all(
         weight.is_contiguous()

@@ -10,6 +10,8 @@ from ..model.kernels import Kernels
 
 
 class DirectKernels(Kernels):
+    """Kernels that read the layers' weights, and keep what they derive from them."""
+
     def __init__(self) -> None:
         self._folded: dict[nn.Module, Tensor] = {}
 
@@ -19,7 +21,7 @@ class DirectKernels(Kernels):
             folded.copy_(_fold(conv))
 
     def pointwise(self, conv: Any, x: Tensor) -> Tensor:
-        """As a matrix product, which takes the bias in the same pass."""
+        """A 1x1 convolution as a matrix product, which takes the bias in the same pass."""
         return F.linear(x.permute(0, 2, 3, 1), conv.weight.flatten(1), conv.bias).permute(0, 3, 1, 2)
 
     def upsample(self, conv: Any, x: Tensor, size: tuple[int, ...]) -> Tensor:
@@ -31,7 +33,7 @@ class DirectKernels(Kernels):
 
 
 def _fold(conv: Any) -> Tensor:
-    """Doubling by nearest neighbour and then a 3x3 convolution is one transposed 4x4, with 4/9 of the work."""
+    """The weights of the transposed 4x4 convolution that equals doubling and then `conv`, with 4/9 of the work."""
     padded = F.pad(conv.weight.flip(2, 3).transpose(0, 1), (1, 1, 1, 1))
     rows = padded[:, :, 1:] + padded[:, :, :-1]
     return (rows[..., 1:] + rows[..., :-1]).contiguous(memory_format=torch.channels_last)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..method.canvas import split
-from ..method.denoiser import Features
+from ..method.denoiser import GarmentFeatures
 from ..model.kernels import Kernels
 from ..model.unet import UNet
 from .choice import Setup
@@ -22,6 +22,8 @@ _CPU_TRIAL = 32  # latent pixels on each side: just enough for attention in bloc
 
 
 class Engine:
+    """A UNet with its proven kernels and captured graphs. It is the denoiser's `Network`."""
+
     def __init__(self, unet: UNet) -> None:
         self.unet = unet
         self.steps: dict[Pass, TensorFunction] = {}
@@ -39,7 +41,7 @@ class Engine:
         self._running: torch.cuda.Event | None = None
 
     def prepare(self, setup: Setup) -> None:
-        """Call before each run, once the weights are where they will stay."""
+        """Get ready for a run. Call this before each, once the weights are where they will stay."""
         if setup != self.setup:
             self.release()
             self.setup, self._candidates = setup, setup.candidates()
@@ -55,14 +57,15 @@ class Engine:
     def __call__(self, canvas: Tensor, timestep: Tensor) -> Tensor:
         return self._run(_whole_pass, canvas, timestep)[0].float()
 
-    def recording(self, canvas: Tensor, timestep: Tensor) -> tuple[Tensor, Features]:
+    def recording(self, canvas: Tensor, timestep: Tensor) -> tuple[Tensor, GarmentFeatures]:
         noise, *garment = self._run(recording_pass, canvas, timestep)
         return noise.float(), tuple(garment)
 
-    def recalling(self, person: Tensor, timestep: Tensor, garment: Features) -> Tensor:
+    def recalling(self, person: Tensor, timestep: Tensor, garment: GarmentFeatures) -> Tensor:
         return self._run(recalling_pass, person, timestep, *garment)[0].float()
 
     def _run(self, kind: Pass, canvas: Tensor, timestep: Tensor, *garment: Tensor) -> tuple[Tensor, ...]:
+        """One pass of that kind, with the best kernels and from a graph if it has one."""
         setup = self.setup
         assert setup, "prepare() comes first"
         canvas = canvas.to(setup.dtype)
@@ -78,7 +81,7 @@ class Engine:
         return outputs
 
     def _choose_kernels(self, setup: Setup, kind: Pass, canvas: Tensor, timestep: Tensor) -> None:
-        """The best that give the plain kernels' result, which is checked before the first step at each size."""
+        """Use the best kernels that give the plain ones' result. That is checked before the first step at each size."""
         for make in (each for each in self._candidates if each not in self._distrusted):
             claim = (setup, make, kind, canvas.shape[2:])
             if claim in self._trusted or self._proves(setup, make, kind, canvas, timestep):
@@ -96,6 +99,7 @@ class Engine:
             self.kernels, self._made_by = kernels, make
 
     def _proves(self, setup: Setup, make: Callable[[], Kernels], kind: Pass, canvas: Tensor, timestep: Tensor) -> bool:
+        """Whether those kernels give the plain ones' result on a sample of this input."""
         # A GPU picks its kernels by size. A CPU does not, and would take minutes over a whole plain pass.
         trial = canvas[:1] if canvas.device.type != "cpu" else canvas[:1, :, :_CPU_TRIAL, :_CPU_TRIAL]
         (plain,) = _whole_pass(self.unet, setup.made(Kernels), trial, timestep[:1])
@@ -111,7 +115,7 @@ class Engine:
         return proven(fast, expected, "One of the model's fast paths")
 
     def _stay_one_step_ahead(self) -> None:
-        """Of the GPU, and no more, so that progress is true and cancel is prompt."""
+        """Wait until the GPU is at most one step behind, so that progress is true and cancel is prompt."""
         previous, self._running = self._running, torch.cuda.Event()
         self._running.record()
         if previous:

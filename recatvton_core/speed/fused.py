@@ -22,6 +22,8 @@ def _announce() -> None:
 
 
 class FusedKernels(CudaKernels):
+    """The NVIDIA kernels, with Triton's programs for the steps between the matrix products."""
+
     def __init__(self) -> None:
         super().__init__()
         _announce()
@@ -36,7 +38,7 @@ class FusedKernels(CudaKernels):
             torch.backends.cudnn.benchmark = before
 
     def conv_shift_norm(self, conv: Any, x: Tensor, shift: Tensor, norm: Any) -> Tensor:
-        """The bias and the shift are constant per channel, so they only move the statistics: no pass adds them."""
+        """As the plain one. The bias and the shift are constant per channel, so they only move the statistics."""
         return self.group_norm(norm, unbiased(conv, x), silu=True, overwrite=True, shift=shift + conv.bias)
 
     def group_norm(
@@ -114,6 +116,7 @@ def _transformed(x: Tensor, affine: Tensor, silu: bool, out: Tensor) -> Tensor:
 
 
 def _layer_norms(tokens: Tensor, skip: tuple[Tensor | None, ...], norm: Any) -> Tensor:
+    """Launch `layer_norms`. `skip` is attention's output and the skip's norm, or three Nones."""
     tokens = tokens.contiguous()
     out = torch.empty_like(tokens)
     channels = tokens.shape[-1]

@@ -18,6 +18,8 @@ _MOST_TOKENS = 32_768  # in a batch. More keep the GPU busy anyway, and a graph 
 
 
 class _Captured(NamedTuple):
+    """A CUDA graph, and the tensors that it reads and writes."""
+
     graph: torch.cuda.CUDAGraph
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
@@ -31,7 +33,7 @@ class _Captured(NamedTuple):
 
 @cache
 def _capture_stream(device: torch.device) -> torch.cuda.Stream:
-    """One for the process, because cuBLAS keeps a workspace for every stream that it has seen."""
+    """The one stream for every capture, because cuBLAS keeps a workspace for each stream that it has seen."""
     return torch.cuda.Stream(device)
 
 
@@ -71,7 +73,10 @@ class Replayer:
             _trim_graph_memory(device)
 
     def _first_replay(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        """It is captured on zeros, so a kernel that the graph has missed leaves a result that does not fit `inputs`."""
+        """Capture a graph and prove it.
+
+        It is captured on zeros, so a kernel that it has missed gives a wrong result.
+        """
         expected = self.step(*inputs)
         captured = self._capture(*map(torch.zeros_like, inputs))
         if captured and proven(lambda: captured.replay(*inputs), expected, "A CUDA graph"):
@@ -101,7 +106,7 @@ class Replayer:
 
 
 def _trim_graph_memory(device: torch.device) -> None:
-    """Under ComfyUI's allocator the driver keeps a pool for graphs, which nothing in PyTorch empties."""
+    """Empty the pool that the driver keeps for graphs under ComfyUI's allocator, which nothing in PyTorch does."""
     if device.type == "cuda" and torch.cuda.get_allocator_backend() == "cudaMallocAsync":
         torch.cuda.synchronize(device)
         ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1").cuDeviceGraphMemTrim(device.index)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..method.canvas import split
-from ..method.denoiser import Features
+from ..method.denoiser import GarmentFeatures
 from ..model.config import Architecture
 from ..model.kernels import Kernels
 from ..model.unet import UNet
@@ -20,12 +20,12 @@ _UNCHANGED = ("attention", "linear", "pointwise", "layer_norm", "add_norms", "ge
 
 
 def rows_multiple(architecture: Architecture) -> int:
-    """The halves meet between two rows at every level only if their height is a multiple of this."""
+    """The number that a half's rows must be a multiple of, for the halves to meet between two rows at every level."""
     return 2 ** (len(architecture.widths) - 1)
 
 
 def recording_pass(unet: UNet, kernels: Kernels, canvas: Tensor, timestep: Tensor) -> tuple[Tensor, ...]:
-    """The noise, and then the garment half's features."""
+    """A pass over the whole canvas. Returns the noise, and then the garment half's features."""
     recording = Recording(kernels)
     with kernels.running():
         noise = unet(canvas, timestep, kernels=recording)
@@ -33,11 +33,14 @@ def recording_pass(unet: UNet, kernels: Kernels, canvas: Tensor, timestep: Tenso
 
 
 def recalling_pass(unet: UNet, kernels: Kernels, person: Tensor, timestep: Tensor, *garment: Tensor) -> tuple[Tensor]:
+    """A pass over the person half, beside a garment half with those features. Returns its noise."""
     with kernels.running():
         return (unet(person, timestep, kernels=Recalling(kernels, garment)),)
 
 
 class _AroundKernels(Kernels):
+    """Kernels that leave the arithmetic to `inner`."""
+
     def __init__(self, inner: Kernels) -> None:
         self.inner = inner
         for name in _UNCHANGED:
@@ -45,6 +48,8 @@ class _AroundKernels(Kernels):
 
 
 class Recording(_AroundKernels):
+    """Kernels that note what the person half needs of the garment half."""
+
     def __init__(self, inner: Kernels) -> None:
         super().__init__(inner)
         self.activations: list[Tensor] = []
@@ -76,9 +81,9 @@ class Recording(_AroundKernels):
 
 
 class Recalling(_AroundKernels):
-    """The UNet asks for the features in the order in which it gave them."""
+    """Kernels that put those features back. The UNet asks for them in the order in which it gave them."""
 
-    def __init__(self, inner: Kernels, garment: Features) -> None:
+    def __init__(self, inner: Kernels, garment: GarmentFeatures) -> None:
         super().__init__(inner)
         self.activations, self.moments = map(_Reader, garment)
 
@@ -103,6 +108,8 @@ class Recalling(_AroundKernels):
 
 
 class _Reader:
+    """Takes one tensor after another from the front of a flat one."""
+
     def __init__(self, values: Tensor) -> None:
         self.unread = values
 

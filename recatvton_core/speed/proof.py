@@ -30,7 +30,6 @@ def proven(fast: Callable[[], tuple[Tensor, ...]], expected: tuple[Tensor, ...],
 
 def _agrees(found: Tensor, expected: Tensor) -> bool:
     exact = expected.float()
-    distance = (found.float() - exact).norm() / exact.norm()
-    return bool(
-        distance <= _TOLERANCE[expected.dtype] or not exact.isfinite().all()
-    )  # NaN is not the fast path's doing
+    if not exact.isfinite().all():  # NaN is not the fast path's doing
+        return True
+    return bool((found.float() - exact).norm() / exact.norm() <= _TOLERANCE[expected.dtype])

@@ -33,14 +33,14 @@ _LAYERS = (F.conv2d, F.linear, F.group_norm, F.layer_norm, F.scaled_dot_product_
 
 
 class Errors(NamedTuple):
-    """Of the final latent inside the mask, relative to an exact run in fp32."""
+    """The errors of the final latent inside the mask, relative to an exact run in fp32."""
 
     reuse: float
     bf16: float
 
 
 def remembered_errors(unet: UNet, sampling: Sampling, solve: Solve, pause: Callable[[], object]) -> Errors:
-    """Measured once for these weights and this schedule, and kept on disk. Guidance scales both errors alike."""
+    """The errors for these weights and this schedule, measured once and kept on disk. Guidance scales both alike."""
     sampling = replace(sampling, guidance=Sampling.guidance, reuse="auto")
     samples = torch.cat([weight[:1].reshape(-1)[:16].float() for weight in unet.parameters()])
     path = default_folder() / "reuse-checks" / f"{digest(samples.tolist(), sampling)[:32]}.json"
@@ -56,7 +56,10 @@ def remembered_errors(unet: UNet, sampling: Sampling, solve: Solve, pause: Calla
 
 @torch.no_grad()
 def measure_errors(unet: UNet, sampling: Sampling, solve: Solve, pause: Callable[[], object] = lambda: None) -> Errors:
-    """`pause` is called after every step, and may raise to cancel."""
+    """Sample the probe exactly, with reuse, and as bf16 would.
+
+    `pause` is called at each step, and may raise to cancel.
+    """
     device, engine = next(unet.parameters()).device, Engine(unet)
     engine.prepare(Setup(device, torch.float32, resident=False))
     condition = Condition(**load_file(PROBE)).to(device)
@@ -77,7 +80,7 @@ def measure_errors(unet: UNet, sampling: Sampling, solve: Solve, pause: Callable
 
 
 class _InFp32(TorchFunctionMode):
-    """Layers compute in fp32 whatever their weights' type, with no second copy of the model.
+    """A context in which layers compute in fp32 whatever their weights' type, with no second copy of the model.
 
     With `as_bf16`, what they take and give is rounded as bf16 would round it, even on a card that lacks it.
     """

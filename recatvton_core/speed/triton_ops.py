@@ -107,6 +107,7 @@ def apply_affine(
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
+    """Scale and offset each channel, and perhaps apply SiLU."""
     blocks: tl.constexpr = (C + COLUMNS - 1) // COLUMNS
     image = tl.program_id(1).to(tl.int64)
     channel = tl.program_id(0) % blocks * COLUMNS + tl.arange(0, COLUMNS)
@@ -125,6 +126,7 @@ def apply_affine(
 def add_bias_residual(
     x: Pointer, bias: Pointer, residual: Pointer, count: Int, C: tl.constexpr, BLOCK: tl.constexpr
 ) -> None:
+    """Add a convolution's bias and the residual to `x`, in place."""
     at = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     value = tl.load(x + at, at < count).to(tl.float32) + tl.load(residual + at, at < count).to(tl.float32)
     tl.store(x + at, value + tl.load(bias + at % C).to(tl.float32), at < count)
@@ -169,6 +171,7 @@ def layer_norms(
 
 @triton.jit
 def geglu(x: Pointer, out: Pointer, count: Int, C: tl.constexpr, BLOCK: tl.constexpr) -> None:
+    """The first half of each row, times the GELU of its second half."""
     at = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     x += at // C * 2 * C + at % C
     gate = tl.load(x + C, at < count).to(tl.float32)

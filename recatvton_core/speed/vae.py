@@ -21,6 +21,8 @@ _PROOF_SIDE = {"cuda": 128}  # pixels: enough there for our own group norm to be
 
 
 class Resnet(NamedTuple):
+    """The layers of one residual block."""
+
     norm1: nn.Module
     conv1: nn.Module
     norm2: nn.Module
@@ -29,6 +31,8 @@ class Resnet(NamedTuple):
 
 
 class Upsampler(NamedTuple):
+    """The convolution that follows a doubling in size."""
+
     conv: nn.Module
 
 
@@ -47,13 +51,16 @@ class Coder:
     _chosen: dict[torch.device, Callable[[], Kernels]] = field(default_factory=dict)
 
     def __call__(self, x: Tensor) -> Tensor:
-        """With new kernels for each call, so that what they derive from the weights is not kept."""
+        """Encode or decode. Each call has new kernels, so that what they derive from the weights is not kept."""
         if x.device not in self._chosen:
             self._chosen[x.device] = self._best_proven(x)
         return self._walk(x.contiguous(memory_format=torch.channels_last), self._chosen[x.device]())
 
     def _best_proven(self, x: Tensor) -> Callable[[], Kernels]:
-        """Tried on a small picture, since at full size the plain path would set the peak of memory."""
+        """The best kernels that prove right on a small picture.
+
+        At full size the plain path would set the peak of memory.
+        """
         side = _PROOF_SIDE.get(x.device.type, 32) // (1 if self.conv_in.in_channels == 3 else 8)
         noise = torch.rand(1, x.shape[1], 4, 4, generator=torch.Generator().manual_seed(0))
         trial = F.interpolate(2 * noise - 1, side, mode="bilinear").to(x)

@@ -16,18 +16,27 @@ _WITHOUT_TENSOR_CORES = re.compile(r"GTX 16|MX[45]50|CMP 30HX|\bT(400|500|550|60
 
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
+    """The device of that name, or the best there is. Refuses one that cannot be used."""
     if name in (None, "auto"):
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-        if name == "cpu" and shutil.which("nvidia-smi") and "CUDA_VISIBLE_DEVICES" not in os.environ:
-            log.warning("Running on the CPU: this torch cannot use your NVIDIA card. Get a CUDA build at pytorch.org.")
+        name = _best_device()
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError) as error:
         raise TryOnError(f"The device '{name}' is not available: {str(error).splitlines()[0]}") from error
 
 
+def _best_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    if torch.backends.mps.is_available():
+        return "mps"
+    if shutil.which("nvidia-smi") and "CUDA_VISIBLE_DEVICES" not in os.environ:
+        log.warning("Running on the CPU: this torch cannot use your NVIDIA card. Get a CUDA build at pytorch.org.")
+    return "cpu"
+
+
 def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """`auto` is half precision wherever that is faster."""
+    """The type to compute in. `auto` is half precision wherever that is faster."""
     require_choice("precision", precision, PRECISIONS)
     if precision != "auto":
         return DTYPES[precision]

@@ -21,7 +21,9 @@ from .vae import Vae
 
 
 @dataclass
-class Generator:
+class PictureGenerator:
+    """The UNet and the VAE on one device."""
+
     engine: Engine
     vae: Vae
     compile: bool | None = None

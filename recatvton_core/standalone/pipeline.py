@@ -13,7 +13,7 @@ from ..checkpoints.catalogue import DEFAULT_CHECKPOINT, OWN_PARSER, VAE, release
 from ..checkpoints.loading import open_checkpoint
 from ..checkpoints.store import Store
 from ..errors import require_within
-from ..imaging.files import Picture, read_image
+from ..imaging.files import PictureSource, read_image
 from ..imaging.pairs import FramedPair, Framer
 from ..imaging.paste import paste_back as pasted_back
 from ..imaging.pixels import to_image
@@ -24,10 +24,10 @@ from ..tensor_batches import paired_up
 from ..terms import Size
 from .devices import pick_device, pick_dtype
 from .finder import Finder
-from .generator import Generator
+from .generator import PictureGenerator
 from .vae import Vae
 
-Pictures = Picture | Sequence[Picture]
+PictureSources = PictureSource | Sequence[PictureSource]
 
 _SEQUENCES = (list, tuple, range)
 
@@ -59,25 +59,27 @@ class TryOn:
             self.checkpoint = open_checkpoint(checkpoint, base).with_loras(_as_list(lora))
             self.vae_path = Store().locate(vae)
             autoencoder = Vae.load(self.vae_path, dtype, self.device, compile)
-        self.generator = Generator(Engine(self.checkpoint.load(dtype, self.device)), autoencoder, compile)
+        self.generator = PictureGenerator(Engine(self.checkpoint.load(dtype, self.device)), autoencoder, compile)
 
     def inputs(
         self,
-        person: Picture,
-        garment: Picture,
-        mask: Picture | None = None,
+        person: PictureSource,
+        garment: PictureSource,
+        mask: PictureSource | None = None,
         *,
         category: str | None = None,
         cut_out: bool = True,
         size: str | tuple[int, int] | None = None,
         framing: str = "auto",
     ) -> FramedPair:
-        """What the model would get for this call."""
+        """The three pictures that the model would get for this call."""
         framer = Framer(Size.parse(size or self.checkpoint.card.size), framing, cut_out)
         (pair,) = prepare_pairs([person], [mask], [garment], category, framer, self.finder.parsers)
         return pair.pictures
 
-    def __call__(self, person: Pictures, garment: Pictures, mask: Pictures | None = None, **options: Any) -> Any:
+    def __call__(
+        self, person: PictureSources, garment: PictureSources, mask: PictureSources | None = None, **options: Any
+    ) -> Any:
         """One picture for single inputs, a list if any input is a list. The options are those of `batch`."""
         results = self.batch(_as_list(person), _as_list(garment), _as_list(mask), **options)
         several = any(isinstance(each, _SEQUENCES) for each in (person, garment, mask, options.get("seed")))
@@ -85,9 +87,9 @@ class TryOn:
 
     def batch(
         self,
-        people: Sequence[Picture],
-        garments: Sequence[Picture],
-        masks: Sequence[Picture | None],
+        people: Sequence[PictureSource],
+        garments: Sequence[PictureSource],
+        masks: Sequence[PictureSource | None],
         *,
         category: str | None = None,
         cut_out: bool = True,
@@ -106,7 +108,11 @@ class TryOn:
         batch_size: int = 8,
         progress: bool = True,
     ) -> list[Image.Image]:
-        """Each list holds one item, which is shared, or one per result. None means the preset's or checkpoint's."""
+        """One result for each row of the lists.
+
+        Each list holds one item, which is shared, or one for each result. A setting of None is the preset's or the
+        checkpoint's.
+        """
         card = self.checkpoint.card
         overrides = {"sampler": sampler, "steps": steps, "guidance": guidance, "eta": eta, "reuse": reuse}
         sampling = card.sampling(preset, **overrides, inject=inject, garment_free=garment_free)

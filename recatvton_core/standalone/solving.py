@@ -12,6 +12,7 @@ from ..method.presets import Sampling
 
 
 def solve(step: Step, noise: Noise, sampling: Sampling) -> Tensor:
+    """Run the sampling's solver from `noise.start`, and return the final canvas."""
     canvas, scheduler = noise.start, _scheduler(sampling)
     for timestep in scheduler.timesteps:
         canvas = scheduler.step(step(canvas), timestep, canvas, **_randomness(sampling, noise)).prev_sample

@@ -29,6 +29,8 @@ _BATCH_PIXELS = {"cuda": 1 << 20}  # a GPU gains from batching small pictures; a
 
 
 class Vae:
+    """diffusers' autoencoder, run on our kernels."""
+
     def __init__(self, model: Any, compile: bool | None = None) -> None:
         self.model = model.eval().requires_grad_(False).to(memory_format=torch.channels_last)
         self.device, self.dtype = model.device, model.dtype
@@ -38,7 +40,7 @@ class Vae:
 
     @classmethod
     def load(cls, path: Path, dtype: torch.dtype, device: torch.device, compile: bool | None = None) -> "Vae":
-        """From a diffusers folder, or a single file with diffusers' or the original names."""
+        """Load and check a diffusers folder, or a single file with diffusers' or the original names."""
         file = TensorFile.open(path)
         if "decoder.conv_in.weight" not in file.shapes:
             raise TryOnError(f"{file.path} is not a VAE. Use sd-vae-ft-mse.")
@@ -69,7 +71,7 @@ class Vae:
         return self._batched(encode, pixels, pixels.shape[1] * pixels.shape[2])
 
     def encode(self, pixels: Tensor) -> Tensor:
-        """The posterior's mean rather than a sample of it, so that a seed repeats."""
+        """Pixels to unscaled latents. They are the posterior's mean and not a sample of it, so that a seed repeats."""
         return self.moments(pixels).chunk(2, dim=1)[0]
 
     def decode(self, latents: Tensor) -> Tensor:
@@ -111,7 +113,7 @@ def _resnet(block: Any) -> Resnet:
 
 
 def _attend(layer: Any, x: Tensor) -> Tensor:
-    """One head over every pixel."""
+    """The VAE's attention: one head over every pixel."""
     tokens = layer.group_norm(x).flatten(2).transpose(1, 2)[:, None]
     attended = layer.to_out[0](attention(layer.to_q(tokens), layer.to_k(tokens), layer.to_v(tokens)))
     return x + attended[:, 0].transpose(1, 2).unflatten(2, x.shape[2:])

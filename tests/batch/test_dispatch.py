@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from recatvton_core import TryOnError
+from recatvton_core.batch.connection import JobFailed, Unreachable
 from recatvton_core.batch.dispatch import Dispatcher
 from recatvton_core.batch.plan import Item
 from recatvton_core.batch.preflight import WeightsChanged
-from recatvton_core.batch.server import JobFailed, Unreachable
 from recatvton_core.sheets import Row
 
 

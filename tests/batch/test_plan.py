@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from recatvton_core import TryOnError
-from recatvton_core.batch.names import safe_stem, same_file_key
-from recatvton_core.batch.naming import settle_names
+from recatvton_core.batch.file_names import safe_stem, same_file_key
+from recatvton_core.batch.lasting_names import settle_names
+from recatvton_core.batch.mask_wiring import use_automatic_mask, use_mask
 from recatvton_core.batch.plan import plan_folders, plan_sheet
 from recatvton_core.batch.record import FILE
 from recatvton_core.batch.workflow import SHIPPED, Workflow
@@ -173,8 +174,8 @@ def test_a_rows_mask_goes_through_the_workflows_own_mask_nodes(tmp_path, templat
     encoder["mask"], save["images"] = ["grow", 0], ["lay", 0]
     (tmp_path / "mine.json").write_text(json.dumps(graph))
     given, automatic = Workflow(tmp_path / "mine.json"), Workflow(tmp_path / "mine.json")
-    given.use_mask("row.png")
-    automatic.use_automatic_mask("upper")
+    use_mask(given, "row.png")
+    use_automatic_mask(automatic, "upper")
     for workflow, kind in ((given, "LoadImageMask"), (automatic, "ReCatMask")):
         assert workflow.inputs(workflow.encoder)["mask"] == ["grow", 0]
         assert [workflow.graph[workflow.inputs(key)["mask"][0]]["class_type"] for key in ("grow", "lay")] == [kind] * 2
@@ -185,5 +186,5 @@ def test_a_loaded_outline_is_not_used_for_other_photos(tmp_path):
     inputs_of(graph, "ReCatMask")["rough_mask"] = ["outline", 0]
     (tmp_path / "mine.json").write_text(json.dumps(graph))
     workflow = Workflow(tmp_path / "mine.json")
-    workflow.use_automatic_mask("dress")
+    use_automatic_mask(workflow, "dress")
     assert "outline" not in workflow.needed_for(workflow.output)

@@ -9,7 +9,8 @@ from safetensors.torch import load_file, save_file
 from recatvton_core import TryOn
 from recatvton_core.atomic import sole_user
 from recatvton_core.batch import deliverables
-from recatvton_core.batch.server import JobFailed, Server
+from recatvton_core.batch.connection import JobFailed
+from recatvton_core.batch.server import Server
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.checkpoints.saving import save_checkpoint
 from recatvton_core.cli.main import main

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from recatvton_core import TryOnError
 from recatvton_core.cli.main import main
-from recatvton_core.masking.fit import Fit
 from recatvton_core.masking.making import mask_from_parts, mask_from_rough
+from recatvton_core.masking.request import MaskRequest
 from recatvton_core.parsing.label_maps import to_parts
 from recatvton_core.parsing.parts import Part
 from recatvton_core.parsing.schemes import LABELS, as_parts
@@ -23,7 +23,7 @@ CLOTHES = ("top", "pants")
 
 
 def masked(labels, category, scheme="fashn", **fit):
-    return np.asarray(mask_from_parts(as_parts(labels, scheme), Fit(category, **fit))) > 0
+    return np.asarray(mask_from_parts(as_parts(labels, scheme), MaskRequest(category, **fit))) > 0
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
@@ -196,7 +196,10 @@ def test_specks_of_face_on_someone_turned_away_are_not_people():
 
 def test_a_rough_mask_is_loosened_and_spares_the_face():
     _, regions = figure()
-    mask = np.asarray(mask_from_rough(Image.fromarray(regions["top"]).convert("RGB"), (300, 600), Fit("upper"))) > 0
+    mask = (
+        np.asarray(mask_from_rough(Image.fromarray(regions["top"]).convert("RGB"), (300, 600), MaskRequest("upper")))
+        > 0
+    )
     assert mask[regions["top"]].all() and mask.sum() > 1.25 * regions["top"].sum()
     assert not mask[regions["face"]].any() and mask[regions["pants"]].mean() < 0.03
 
@@ -205,7 +208,7 @@ def test_an_open_jacket_is_one_garment():
     rough = Image.new("L", (768, 1024))
     for box in ((200, 250, 350, 650), (410, 250, 555, 650)):
         rough.paste(255, box)
-    assert np.asarray(mask_from_rough(rough, rough.size, Fit("upper")))[260:640, 200:555].all()
+    assert np.asarray(mask_from_rough(rough, rough.size, MaskRequest("upper")))[260:640, 200:555].all()
 
 
 def test_what_cannot_be_masked():

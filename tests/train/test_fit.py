@@ -16,7 +16,7 @@ from recatvton_core.checkpoints import tensorfile
 from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.method.switches import Switches
 from recatvton_train.cli.main import main
-from recatvton_train.fitting.presets import PRESETS, TABLE_3
+from recatvton_train.fitting.presets import TABLE_3, TRAINING_PRESETS
 from recatvton_train.fitting.run_folder import read_state
 from recatvton_train.fitting.settings import Settings
 from support.datasets import QUIET, TINY, random_cache
@@ -40,7 +40,7 @@ def flat(path):
 
 
 def test_the_defaults_are_table_4():
-    paper = Settings.from_values(PRESETS["vitonhd"])
+    paper = Settings.from_values(TRAINING_PRESETS["vitonhd"])
     assert (paper.learning_rate_at(0), paper.learning_rate_at(15_999), paper.weight_decay, paper.beta2) == (
         1e-5,
         1e-5,
@@ -55,12 +55,14 @@ def test_the_defaults_are_table_4():
         0.1,
         "full",
     )
-    assert [Settings.from_values(PRESETS[name]).steps for name in ("dresscode", "vitonhd-1024", "dresscode-1024")] == [
+    assert [
+        Settings.from_values(TRAINING_PRESETS[name]).steps for name in ("dresscode", "vitonhd-1024", "dresscode-1024")
+    ] == [
         32_000,
         32_000,
         64_000,
     ]
-    assert all(Settings.from_values(values) for values in PRESETS.values())
+    assert all(Settings.from_values(values) for values in TRAINING_PRESETS.values())
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM to catch")

@@ -14,8 +14,8 @@ from recatvton_core.checkpoints.loading import open_checkpoint
 from recatvton_core.demo.drawing import draw
 from recatvton_core.imaging.pairs import Framer
 from recatvton_core.imaging.pixels import to_pixels
-from recatvton_core.masking.fit import Fit
 from recatvton_core.masking.making import mask_from_parts
+from recatvton_core.masking.request import MaskRequest
 from recatvton_core.parsing.label_maps import to_parts
 from recatvton_core.sheets import Faults
 from recatvton_core.terms import Size
@@ -155,7 +155,7 @@ def test_a_copy_without_masks_gets_them_from_its_label_maps(tmp_path, layout):
             datasets.put(labels, masks.parent / name)
         shutil.rmtree(masks)
     for pair in read_data_set(Selection(str(root)), Faults()).pairs:
-        expected = mask_from_parts(to_parts(labels, scheme), Fit(pair.category))
+        expected = mask_from_parts(to_parts(labels, scheme), MaskRequest(pair.category))
         assert pictures.gap(pair.framed(Framer(Size(384, 512), "whole")).mask, expected).mean() < 0.5
 
 

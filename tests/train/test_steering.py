@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from recatvton_train.cli.main import main
 from recatvton_train.data.cache import Contents
-from recatvton_train.data.holdout import divided
+from recatvton_train.data.holdout import split_off
 from recatvton_train.fitting.run_folder import read_state
 from support.datasets import QUIET, TINY, random_cache
 from support.models import ROOT
@@ -22,7 +22,7 @@ from support.models import ROOT
 @given(st.lists(st.sampled_from("abcdefgh"), min_size=12, max_size=40), st.integers(0, 2))
 def test_no_garment_is_both_trained_on_and_held_out(garments, count):
     garments, keys = [*garments, *"xyz"], [str(row) for row in range(len(garments) + 3)]
-    training, held = divided(Contents("8x8", [], keys, keys, garments), count)
+    training, held = split_off(Contents("8x8", [], keys, keys, garments), count)
     assert len(held.keys) >= count and sorted(training.keys + held.keys) == sorted(keys)
     assert not {garments[int(key)] for key in training.keys} & {garments[int(key)] for key in held.keys}
 

@@ -68,7 +68,7 @@ def probe(options: argparse.Namespace) -> None:
         raise TryOnError(f"--index goes from 0 to {len(data.pairs) - 1}, and a --point's coordinates from 0 to 1.")
     if data.pairs[options.index].mask is None:
         raise TryOnError("That row has no mask. Make one with `recatvton mask`, and name it in the sheet.")
-    tryon = core.load_model(options)
+    tryon = core.load_tryon(options)
     framer = Framer(Size.parse(options.size or tryon.checkpoint.card.size), options.framing or data.framing)
     example = data.pairs[options.index].framed(framer)
     for name, picture in probing.probe(tryon, example, points)._asdict().items():

@@ -82,20 +82,20 @@ def make_scorer(options: argparse.Namespace, default: tuple[str, ...] = METRICS)
 
 
 def _generating(options: argparse.Namespace, tryon: "TryOn", team: Team) -> "Generating":
-    from ..evaluation.generating import Generating, Protocol
+    from ..evaluation.generating import Generating, ScoringProtocol
 
     card, switches = tryon.checkpoint.card, {"inject": options.inject, "garment_free": options.garment_free}
     sampling = card.sampling(**core.sampling_options(options), **switches, reuse="off")
     size = Size.parse(options.size or card.size)
     card.warn_if_unsuited(size, options.category)
-    protocol = Protocol(sampling, size, options.framing, options.seed, options.format)
+    protocol = ScoringProtocol(sampling, size, options.framing, options.seed, options.format)
     return Generating(tryon, shared.selection(options), protocol, team, options.batch, options.parser)
 
 
 def generate(options: argparse.Namespace) -> None:
     """Try a test split on. Under `accelerate launch`, the GPUs share it."""
     team = shared.team(options)
-    _generating(options, core.load_model(options), team).into(options.out)
+    _generating(options, core.load_tryon(options), team).into(options.out)
     print(options.out)
 
 
@@ -124,14 +124,14 @@ def evaluate(options: argparse.Namespace) -> None:
     first, *others = (open_checkpoint(each, options.base).card for each in checkpoints)  # before hours on the first
     options.size = options.size or str(first.size)
     for number, checkpoint in enumerate(checkpoints, start=1):
-        tryon, label = core.load_model(options, checkpoint), f"{number}-{_short_name(checkpoint)}"
+        tryon, label = core.load_tryon(options, checkpoint), f"{number}-{_short_name(checkpoint)}"
         out, parsed = (options.out / label, options.out / "parsed") if others else (options.out, None)
         generating = _generating(options, tryon, team)
         if evaluated := report.evaluate(generating, scorer, out, parsed):
             runs[label] = evaluated
         del tryon, generating
     if others and team.is_main:
-        print("\n".join(comparison.compare(runs, options.out)))
+        print("\n".join(comparison.write_comparison(runs, options.out)))
     print(options.out / "report.md")
 
 

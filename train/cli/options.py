@@ -11,7 +11,7 @@ from recatvton_core.cli.options import add_cut_out, add_worksheet
 from recatvton_core.errors import TryOnError
 from recatvton_core.terms import CATEGORIES, SCHEMES
 
-from ..fitting.presets import PRESETS
+from ..fitting.presets import TRAINING_PRESETS
 from ..fitting.settings import Settings, read_settings_file
 from ..fitting.team import Team
 
@@ -29,7 +29,7 @@ def positive(text: str) -> int:
 
 
 def team(options: argparse.Namespace) -> Team:
-    """Also points `options.device` at this process's own GPU."""
+    """This command's processes. It also points `options.device` at this process's own GPU."""
     processes = Team(options.device)
     options.device = processes.device
     return processes
@@ -48,6 +48,7 @@ def add_data(parser: argparse.ArgumentParser, split: str, optional: bool = False
 
 
 def selection(options: argparse.Namespace) -> "Selection":
+    """The pairs that the options ask for."""
     from ..data.layouts import Selection
 
     return Selection(
@@ -63,13 +64,13 @@ def selection(options: argparse.Namespace) -> "Selection":
 
 
 def add_settings(parser: argparse.ArgumentParser, defaults: dict[str, Any] | None = None) -> None:
-    """With `defaults` of its own, a command has no presets and names its start itself."""
+    """Add a flag for each setting. With `defaults` of its own, a command has no presets and names its start itself."""
     group = parser.add_argument_group(
         "settings", "A flag overrides the file, the file the preset, and the preset the default in [ ]."
     )
     if defaults is None:
         group.add_argument(
-            "--preset", choices=PRESETS, help="default: the run's own if it resumes, else the paper's Table 4"
+            "--preset", choices=TRAINING_PRESETS, help="default: the run's own if it resumes, else the paper's Table 4"
         )
     group.add_argument(
         "--config", type=Path, metavar="FILE", help="TOML or JSON, with the flags' names and underscores"
@@ -96,10 +97,11 @@ def _add_flag(group: "argparse._ArgumentGroup", name: str, schema: dict[str, Any
 def settings(
     options: argparse.Namespace, resumed: Settings | None = None, defaults: dict[str, Any] | None = None
 ) -> Settings:
+    """The run's settings: flags over the file, over the preset, or else over those that it `resumed` or `defaults`."""
     preset = getattr(options, "preset", None)
     values = dict(defaults or {})
     if preset:
-        values = dict(PRESETS[preset])
+        values = dict(TRAINING_PRESETS[preset])
     elif resumed:
         values = asdict(resumed)
     if options.config:

@@ -90,6 +90,7 @@ def distill(options: argparse.Namespace) -> int:
 
 
 def _run(options: argparse.Namespace, defaults: dict[str, Any] | None) -> int:
+    """Fit, or with the `defaults` of a student, distil. Returns the exit code."""
     if not options.out.exists():
         shared.settings(options, None, defaults)  # a mistake need not wait for torch to load
     if options.gpus > 1 and not is_launched():

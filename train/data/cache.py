@@ -20,7 +20,7 @@ from recatvton_core.method.canvas import VAE_FACTOR
 from recatvton_core.stored import StoredFormat
 from recatvton_core.terms import Size
 
-FILE = "latents.sqlite"
+CACHE_FILE = "latents.sqlite"
 # Version 2 tells who and what each pair shows. Before it, every pair counts as having a garment of its own.
 FORMAT: StoredFormat[dict[str, Any]] = StoredFormat((lambda old: old | {"people": [], "garments": old["keys"]},))
 PLANES = 25  # mean and log variance (8) of the person, the masked person and the garment, then the mask
@@ -38,13 +38,15 @@ class Contents:
 
 
 class Cache:
+    """An open cache of latents."""
+
     def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
         self.connection, self.folder = connection, folder
 
     @classmethod
     @contextmanager
     def open(cls, folder: Path, create: bool = False) -> Iterator["Cache"]:
-        path = folder / FILE
+        path = folder / CACHE_FILE
         if create:
             folder.mkdir(parents=True, exist_ok=True)
         elif not path.is_file():
@@ -63,9 +65,10 @@ class Cache:
             raise TryOnError(f"Cannot use {path}: {error}. If it is damaged, delete it and prepare again.") from error
 
     def begin(self, encoding: dict[str, Any]) -> set[str]:
-        """The keys that are already here. Latents made in another way are never mixed in.
+        """Start a `prepare`, and return the keys that are already here.
 
-        From now until `finish`, nothing can start training on it.
+        Latents made in another way are never mixed in. From now until `finish`, nothing can start training on the
+        cache.
         """
         keys = {key for (key,) in self.connection.execute("SELECT key FROM latents")}
         earlier, contents = self._fact("encoding") or {}, self._stored_contents()
@@ -79,6 +82,7 @@ class Cache:
         return keys
 
     def add(self, keys: Sequence[str], planes: Tensor, flags: Sequence[list[str]] = ()) -> None:
+        """Store each pair's planes, and any flags that its check gave."""
         blobs = (row.tobytes() for row in planes.half().cpu().numpy())
         flagged = [(key, json.dumps(found)) for key, found in zip(keys, flags, strict=False) if found]
         with self.connection:
@@ -89,18 +93,19 @@ class Cache:
         return {key: json.loads(flags) for key, flags in self.connection.execute("SELECT * FROM flags")}
 
     def finish(self, contents: Contents) -> int:
-        """Returns how many pairs the earlier contents had that these lack."""
+        """End a `prepare` with these contents. Returns how many pairs the earlier ones had that these lack."""
         earlier = self._fact("contents") or {"keys": []}
         self._record(contents=asdict(contents), unfinished=False)
         return len(set(earlier["keys"]) - set(contents.keys))
 
     def contents(self) -> Contents:
+        """The pairs to train on. Refuses a cache whose `prepare` did not finish."""
         if (stored := self._stored_contents()) is None or self._fact("unfinished"):
             raise TryOnError(f"Preparing {self.folder} did not finish. Run the same `prepare` again to resume it.")
         return Contents(**stored)
 
     def read(self, keys: Sequence[str], size: Size) -> Tensor:
-        """[len(keys), PLANES, h, w] in fp16."""
+        """The planes of these pairs, [len(keys), PLANES, h, w] in fp16."""
         query = f"SELECT key, planes FROM latents WHERE key IN ({','.join('?' * len(keys))})"
         blobs = dict(self.connection.execute(query, keys).fetchall())
         planes = np.frombuffer(bytearray().join(blobs[key] for key in keys), np.float16)

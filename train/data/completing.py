@@ -25,7 +25,7 @@ def completed(pairs: list[Pair], masks: Path, cut_out: bool, finder: Finder, fau
     """
     done, lacks_parser = [], False
     for pair in tqdm(pairs, "finding clothes", unit="pair", delay=1):
-        if lacks_parser and pair.mask is None:
+        if lacks_parser and pair.mask is None:  # it would only add the same fault
             continue
         try:
             pair = _with_garment(pair, masks.with_name("garments"), cut_out and not lacks_parser, finder)
@@ -39,6 +39,7 @@ def completed(pairs: list[Pair], masks: Path, cut_out: bool, finder: Finder, fau
 
 
 def _with_garment(pair: Pair, folder: Path, cut_out: bool, finder: Finder) -> Pair:
+    """The pair with its category, and with its garment's cut-out if that needs one. Both are noted in `folder`."""
     needs_category = (pair.mask is None or pair.scheme is not None) and pair.category is None
     if isinstance(pair.garment, int) or not (needs_category or (cut_out and pair.garment.is_file())):
         return pair

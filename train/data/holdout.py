@@ -11,13 +11,13 @@ _SHARE, _MOST, _FEWEST_PAIRS = 0.1, 64, 20
 
 
 def usual_hold_out(contents: Contents) -> int:
-    """A tenth, within limits. A set that is tiny, or has few garments, has none to spare."""
+    """How many pairs to hold out: a tenth, within limits. A set that has few garments has none to spare."""
     if len(set(contents.garments)) < _FEWEST_PAIRS:
         return 0
     return min(round(_SHARE * len(contents.keys)), _MOST)
 
 
-def divided(contents: Contents, hold_out: int) -> tuple[Contents, Contents]:
+def split_off(contents: Contents, hold_out: int) -> tuple[Contents, Contents]:
     """The pairs to train on, and at least `hold_out` others. No garment is in both."""
     counts, held, total = Counter(contents.garments), set(), 0
     for garment in sorted(counts, key=digest):

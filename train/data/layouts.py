@@ -35,12 +35,15 @@ class Selection:
 
 @dataclass(frozen=True)
 class DataSet:
+    """The pairs that a selection stands for."""
+
     kind: str
     framing: str  # how it is framed unless the user says otherwise
     pairs: list[Pair]
 
 
 def read_data_set(selection: Selection, faults: Faults) -> DataSet:
+    """List the selection's pairs, without opening their pictures. Bad lines go to `faults`."""
     root = Path(selection.data).expanduser()
     if selection.limit is not None and selection.limit < 1:
         raise TryOnError(f"The limit must be at least 1, not {selection.limit}.")
@@ -88,7 +91,7 @@ def _sheet(path: Path, selection: Selection, faults: Faults) -> list[Pair]:
 
 
 def _unpaired(pairs: list[Pair]) -> list[Pair]:
-    """Everyone gets another garment of their category, however many photos show each garment."""
+    """The pairs with another garment of the same category for everyone, however many photos show each garment."""
     swapped = []
     for category in dict.fromkeys(pair.category for pair in pairs):
         wearers = defaultdict(list)
@@ -104,7 +107,7 @@ def _unpaired(pairs: list[Pair]) -> list[Pair]:
 
 
 def _viton_hd(root: Path, selection: Selection, faults: Faults) -> list[Pair]:
-    """Both lists are shuffled: the garment that a person wears is the one with the person's own file name."""
+    """VITON-HD's pairs. Both its lists are shuffled: the garment that a person wears has the person's own file name."""
     folder, listing, pairs = root / selection.split, root / f"{selection.split}_pairs.txt", []
     lines = (
         _listed(listing, faults)
@@ -136,7 +139,10 @@ def _dresscode(root: Path, selection: Selection, faults: Faults) -> Iterator[Pai
 
 
 def _or_labels(pair: Pair, mask: Path, labels: Path, scheme: str) -> Pair:
-    """A missing mask is made from the label map, or in a copy of the set that has neither, by the parser."""
+    """The pair, with a label map in the place of a missing mask.
+
+    In a copy that has neither, the parser makes the mask.
+    """
     if os.path.exists(mask):
         return pair
     if os.path.exists(labels):
@@ -145,6 +151,7 @@ def _or_labels(pair: Pair, mask: Path, labels: Path, scheme: str) -> Pair:
 
 
 def _listed(path: Path, faults: Faults) -> Iterator[tuple[int, list[str]]]:
+    """Each line's number and fields, from a data set's list of pairs."""
     if not path.is_file():
         raise TryOnError(f"The pair list {path} is missing. It comes with the data set.")
     seen = set()

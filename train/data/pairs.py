@@ -12,8 +12,8 @@ from recatvton_core.errors import TryOnError
 from recatvton_core.hashing import file_identity
 from recatvton_core.imaging.files import describe, read_image, read_upright
 from recatvton_core.imaging.pairs import FramedPair, Framer
-from recatvton_core.masking.fit import Fit
 from recatvton_core.masking.making import mask_from_parts
+from recatvton_core.masking.request import MaskRequest
 from recatvton_core.parsing.label_maps import to_parts
 
 Source = Path | int  # a file, or the number of a drawing
@@ -22,6 +22,8 @@ _drawing = lru_cache(maxsize=2)(draw)
 
 @dataclass(frozen=True)
 class Pair:
+    """Where one example's pictures come from."""
+
     name: str  # unique in its set, and safe as a file name
     person: Source
     garment: Source
@@ -31,7 +33,7 @@ class Pair:
     scheme: str | None = None  # if set, `mask` is a label map in this scheme, to make the mask from
 
     def framed(self, framer: Framer) -> FramedPair:
-        """Framed by the same code as at inference. An error names every file that is at fault."""
+        """Its pictures, framed by the same code as at inference. An error names every file that is at fault."""
         pictures, errors = [], []
         for role in ("person", "garment", "mask"):
             try:
@@ -45,7 +47,7 @@ class Pair:
         return FramedPair.of(framer.person(person, mask, mask_name), framer.garment(garment))
 
     def fingerprint(self) -> str:
-        """Changes with the pictures' content, and not with where they are kept."""
+        """A digest that changes with the pictures' content, and not with where they are kept."""
         return hashlib.sha256(b"".join(map(_checksum, (self.person, self.garment, self.mask)))).hexdigest()[:32]
 
     def marks(self) -> tuple[str, str]:
@@ -57,13 +59,14 @@ class Pair:
         if role == "mask" and self.scheme:
             name = describe(source, "label map")
             parts = to_parts(read_upright(source, "label map"), self.scheme, name)
-            return mask_from_parts(parts, Fit(str(self.category)), name=name)
+            return mask_from_parts(parts, MaskRequest(str(self.category)), name=name)
         if isinstance(source, int):
             return getattr(_drawing(source), role)
         return read_image(source, role, keep_grey=role == "mask")
 
 
 def mark_of(source: Source) -> str:
+    """A short checksum of one picture."""
     return _checksum(source).hex()[:10]
 
 

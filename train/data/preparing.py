@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 from recatvton_core.atomic import sole_user
 from recatvton_core.checkpoints.catalogue import OWN_PARSER
 from recatvton_core.checkpoints.loading import CPU
-from recatvton_core.errors import MissingWeights, TryOnError, counted, log
+from recatvton_core.errors import MissingWeights, TryOnError, log
 from recatvton_core.imaging.pairs import FramedPair, Framer
 from recatvton_core.imaging.pixels import to_pixels
 from recatvton_core.method.conditioning import encode_unscaled, require_finite
@@ -22,6 +22,7 @@ from recatvton_core.sheets import Faults
 from recatvton_core.standalone.finder import Finder
 from recatvton_core.standalone.vae import Vae
 from recatvton_core.terms import CATEGORIES, Size
+from recatvton_core.wording import counted
 
 from .cache import Cache, Contents
 from .completing import completed
@@ -36,6 +37,8 @@ _ENOUGH_TO_TELL = 10  # pairs, from which most being flagged means that the shee
 
 @dataclass(frozen=True)
 class Vetting:
+    """How strict `prepare` is."""
+
     checks: bool = True  # whether the parser looks for pairs that are not pairs
     skip_bad_rows: bool = False
     skip_flagged: bool = False
@@ -129,7 +132,7 @@ def _vetted(
 def _encode(
     examples: Iterator[tuple[str, FramedPair, list[str]]], store: Cache, vae: Callable[[], Vae], size: Size
 ) -> set[str]:
-    """Returns their keys. The VAE is loaded only if there is one."""
+    """Encode and store the pairs, and return their keys. The VAE is loaded only if there is one."""
     encoded: set[str] = set()
     for first in examples:
         more = max(1, _COMMIT_PIXELS.get(vae().device.type, 1 << 16) // size.area) - 1
@@ -140,6 +143,7 @@ def _encode(
 
 
 def _report(out: Path, faults: Faults, flagged: dict[Pair, str], vetting: Vetting) -> None:
+    """Tell of the bad and the flagged pairs, in the log and in a file."""
     doubts = Faults()
     for pair, flags in flagged.items():
         doubts.add(pair.line, f"{pair.person}: {flags}")

@@ -20,7 +20,7 @@ def write_problems(out: Path, faults: Faults, doubts: Faults) -> None:
 
 
 def write_contact_sheet(out: Path, pairs: list[Pair], flagged: dict[Pair, str], framer: Framer) -> None:
-    """Flagged pairs first, and then others from all through the set."""
+    """Save a picture of what the model will get: flagged pairs first, and then others from all through the set."""
     others = [pair for pair in pairs if pair not in flagged]
     shown = list(flagged)[: _SHOWN // 2]
     shown += others[:: max(1, len(others) // (_SHOWN - len(shown)))][: _SHOWN - len(shown)]

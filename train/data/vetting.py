@@ -12,7 +12,7 @@ from recatvton_core.errors import TryOnError
 from recatvton_core.imaging.pairs import FramedPair, Framer
 from recatvton_core.imaging.regions import to_region
 from recatvton_core.inspecting.cloth import cloth_in
-from recatvton_core.inspecting.inspection import compare
+from recatvton_core.inspecting.inspection import compare_cloth
 from recatvton_core.parsing.own import OwnParser, Survey
 from recatvton_core.parsing.parts import CLOTHES, Part
 from recatvton_core.sheets import Faults, Row
@@ -53,7 +53,7 @@ def _framed_or_fault(pair: Pair, framer: Framer) -> FramedPair | str:
 
 
 def flags_of(pair: Pair, framed: FramedPair, parser: OwnParser) -> list[str]:
-    """Why it may be no pair. What is certainly none is an error."""
+    """The reasons why it may be no pair. What is certainly none is an error."""
     worn, wanted = cloth_in(parser, framed.person, pair.category), cloth_in(parser, framed.garment, pair.category)
     survey = worn.glance.survey
     if survey.scene in CLOTHES and wanted.glance.survey.scene == "person":
@@ -65,7 +65,7 @@ def flags_of(pair: Pair, framed: FramedPair, parser: OwnParser) -> list[str]:
         raise TryOnError(
             f"The mask {pair.mask} covers the face. Is it the garment's outline, and not the person's mask?"
         )
-    flags = compare(worn, wanted).flags
+    flags = compare_cloth(worn, wanted).flags
     if pair.category and worn.is_found and to_region(mask)[worn.region].mean() < _LEAST_GARMENT:
         return [*flags, UNCOVERED]
     return flags

@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+Argument = TypeVar("Argument")
+Answer = TypeVar("Answer")
 
 _CHUNK = 16
 _WORTH_PROCESSES = 200  # items; fewer are done before the processes would have started
 
 
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_parallel(function: Callable[[Argument], Answer], items: Sequence[Argument]) -> Iterator[Answer]:
     """Like `map`, in order."""
     workers = min(os.cpu_count() or 1, 16)
     pool: Executor
@@ -25,7 +25,7 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> It
     else:  # spawned on every system: forking a process that has threads or a GPU is unsafe
         chunk, pool = _CHUNK, ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _serve_parent)
     with pool:
-        ahead: deque[Future[list[Result]]] = deque()
+        ahead: deque[Future[list[Answer]]] = deque()
         for start in range(0, len(items), chunk):
             ahead.append(pool.submit(_each, function, items[start : start + chunk]))
             if len(ahead) > 2 * workers:
@@ -46,5 +46,5 @@ def _serve_parent() -> None:
     threading.Thread(target=follow, daemon=True).start()
 
 
-def _each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def _each(function: Callable[[Argument], Answer], items: Sequence[Argument]) -> list[Answer]:
     return [function(item) for item in items]

@@ -25,7 +25,7 @@ from ..fitting.settings import MAY_CHANGE, Settings, read_settings_file
 from ..fitting.starting import settled
 from ..fitting.team import Team
 from ..tables import named_rows_table
-from .generating import GARMENTS, MASKS, RAW, REAL, Generating, Protocol
+from .generating import GARMENTS, MASKS, RAW, REAL, Generating, ScoringProtocol
 from .report import pairings
 from .scoring import Scorer
 
@@ -39,7 +39,7 @@ Scores = dict[str, list[float]]  # each metric's value for each seed
 
 
 def train_rows(cache: Path, out: Path, settings: Settings, team: Team) -> bool:
-    """Every row gets the same data, seed and steps. False if a signal stopped it."""
+    """Train the models of Table 3, on the same data, seed and steps. False if a signal stopped it."""
     with Cache.open(cache) as opened:
         contents = opened.contents()
     data, stamp = fingerprint_of(contents), out / "models" / "data.sha256"
@@ -70,6 +70,8 @@ def _require_same_training(folder: Path, settings: Settings) -> None:
 
 @dataclass(frozen=True)
 class Ablation:
+    """The scoring of those models, at each guidance and seed."""
+
     selection: Selection
     sampling: Sampling
     seeds: int
@@ -100,10 +102,11 @@ class Ablation:
         return self.out / "pictures" / f"row-{list(TABLE_3).index(row) + 1}-guidance-{guidance}-seed-{seed}-{test}"
 
     def _score(self, tryon: TryOn, row: str, guidance: float) -> Scores:
+        """Generate and score one row at one guidance."""
         switches = {name: TABLE_3[row][name] for name in ("inject", "garment_free")}
         sampling, scores = replace(self.sampling, guidance=guidance, reuse="off", **switches), defaultdict(list)
         for seed in range(self.seeds):
-            protocol = Protocol(sampling, tryon.checkpoint.card.size, None, seed, self.format)
+            protocol = ScoringProtocol(sampling, tryon.checkpoint.card.size, None, seed, self.format)
             for test in pairings(self.scorer.metrics):
                 folder = self._folder(row, guidance, seed, test)
                 Generating(tryon, self.selection, protocol, self.team).for_test(test).into(folder)

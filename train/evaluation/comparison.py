@@ -23,6 +23,8 @@ _SHOWN = 12
 
 
 class Estimate(NamedTuple):
+    """A mean over pictures, and how sure it is."""
+
     mean: float
     margin: float  # half its 95% interval
 
@@ -35,7 +37,7 @@ class Estimate(NamedTuple):
         return f"{self.mean:.3f} ± {self.margin:.3f}"
 
 
-def compare(runs: Mapping[str, Evaluated], out: Path) -> list[str]:
+def write_comparison(runs: Mapping[str, Evaluated], out: Path) -> list[str]:
     """Writes the report, and returns a verdict on each checkpoint after the first."""
     (first, baseline), *others = runs.items()
     metrics = [metric for metric in baseline.paired.metrics if metric not in OF_SETS]
@@ -82,7 +84,7 @@ def _verdict(name: str, first: str, differences: Mapping[str, Estimate]) -> str:
 
 
 def _save_side_by_side(runs: Mapping[str, Evaluated], test: str, path: Path) -> None:
-    """Pairs from all through the set, chosen without regard to their scores."""
+    """Save every checkpoint's results for pairs from all through the set, chosen without regard to their scores."""
     folders = [run.folder / test for run in runs.values()]
     files = list(match_folders(folders[0] / REAL, folders[0] / GARMENTS, *(each / RAW for each in folders)).items())
     rows = [

@@ -7,6 +7,8 @@ from torchmetrics.image.kid import KernelInceptionDistance
 
 
 class _AsGiven(nn.Module):
+    """A stand-in for torchmetrics' network, since we bring the features ourselves."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.num_features = width
@@ -16,6 +18,7 @@ class _AsGiven(nn.Module):
 
 
 def frechet(real: Tensor, generated: Tensor) -> float:
+    """The Frechet distance, as FID takes it."""
     metric = FrechetInceptionDistance(_AsGiven(real.shape[1]), sync_on_compute=False)
     metric.update(real.double(), real=True)
     metric.update(generated.double(), real=False)

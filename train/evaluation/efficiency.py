@@ -12,11 +12,11 @@ from recatvton_core.model.config import INPUT_CHANNELS, Architecture
 from recatvton_core.model.unet import UNet
 from recatvton_core.terms import Size
 
-from .generating import Protocol
+from .generating import ScoringProtocol
 
 
 def count_flops(architecture: Architecture, size: Size) -> dict[str, float]:
-    """Of one pass through the UNet. The paper's figure leaves out attention's two products."""
+    """The work in one pass through the UNet. The paper's figure leaves out attention's two products."""
     canvas = torch.empty(1, INPUT_CHANNELS, 2 * size.height // VAE_FACTOR, size.width // VAE_FACTOR, device="meta")
     with FlopCounterMode(display=False) as counter:
         UNet(architecture, device="meta")(canvas, torch.empty(1, device="meta"))
@@ -25,8 +25,8 @@ def count_flops(architecture: Architecture, size: Size) -> dict[str, float]:
     return {"GFLOPs": sum(counts.values()), "GFLOPs without attention products": layers}
 
 
-def measure_efficiency(tryon: TryOn, protocol: Protocol) -> dict[str, float]:
-    """As the paper does on a GPU: batch 1, 5 runs to warm up, then the mean of 30. Elsewhere, one run."""
+def measure_efficiency(tryon: TryOn, protocol: ScoringProtocol) -> dict[str, float]:
+    """Size, work, time and memory. On a GPU, as in the paper: batch 1, 5 runs to warm up, then the mean of 30."""
     generator, size, on_gpu = tryon.generator, protocol.size, tryon.device.type == "cuda"
     picture, mask = torch.rand(1, size.height, size.width, 3), torch.ones(1, size.height, size.width)
 

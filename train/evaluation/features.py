@@ -15,7 +15,7 @@ from recatvton_core.checkpoints.store import Store
 from recatvton_core.errors import TryOnError
 from recatvton_core.parsing.network import PATCH, Backbone, normalised
 
-Features = Callable[[Sequence[Image.Image]], Tensor]
+Extractor = Callable[[Sequence[Image.Image]], Tensor]
 
 _SQUEEZENET = "https://download.pytorch.org/models/squeezenet1_1-b8a52dc0.pth"
 
@@ -24,7 +24,7 @@ def weights_folder() -> Path:
     return Path(torch.hub.get_dir()) / "checkpoints"
 
 
-def inception(device: torch.device) -> Features:
+def inception(device: torch.device) -> Extractor:
     """clean-fid's network and resizing."""
     from cleanfid.downloads_helper import inception_url
     from cleanfid.inception_torchscript import InceptionV3W
@@ -45,7 +45,7 @@ def inception(device: torch.device) -> Features:
     )
 
 
-def dino(device: torch.device) -> Features:
+def dino(device: torch.device) -> Extractor:
     """DINOv2's class token, of the whole picture: its usual centre crop would cut off heads and hems."""
     network = Backbone(Store().locate(BACKBONE)).to(device).model
 
@@ -74,7 +74,10 @@ def dino_patches(device: torch.device) -> Callable[[Image.Image, Image.Image, Im
 
 
 def lpips(device: torch.device) -> Callable[[Tensor, Tensor], Tensor]:
-    """With SqueezeNet, as the paper's protocol has it. Takes two batches in 0..1, and gives a value per pair."""
+    """LPIPS with SqueezeNet, as the paper's protocol has it.
+
+    It takes two batches in 0..1, and gives a value per pair.
+    """
     from torchmetrics.image import LearnedPerceptualImagePatchSimilarity
 
     with _needing("lpips", _SQUEEZENET, weights_folder()):

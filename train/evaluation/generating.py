@@ -37,7 +37,7 @@ JPEG_QUALITY = 75  # Pillow's default, with which CatVTON saves its results
 
 
 @dataclass(frozen=True)
-class Protocol:
+class ScoringProtocol:
     """Every choice that moves a score."""
 
     sampling: Sampling
@@ -57,7 +57,7 @@ class Generating:
 
     tryon: TryOn
     selection: Selection
-    protocol: Protocol
+    protocol: ScoringProtocol
     team: Team
     batch: int = 8
     parser: str = OWN_PARSER
@@ -119,7 +119,8 @@ def paste_as_published(person: Image.Image, mask: Image.Image, result: Image.Ima
     return Image.composite(result, person, mask.filter(ImageFilter.GaussianBlur(person.height // 50 | 1)))
 
 
-def _make(tryon: TryOn, examples: dict[str, FramedPair], protocol: Protocol, out: Path) -> None:
+def _make(tryon: TryOn, examples: dict[str, FramedPair], protocol: ScoringProtocol, out: Path) -> None:
+    """Generate one batch, and write its files."""
     pictures = list(examples.values())
     condition = tryon.generator.encode_pairs(pictures)
     seeds = [int(digest(protocol.seed, name)[:15], 16) for name in examples]  # shared noise would narrow the set
@@ -133,7 +134,10 @@ def _make(tryon: TryOn, examples: dict[str, FramedPair], protocol: Protocol, out
                 picture.save(scratch, protocol.format, quality=JPEG_QUALITY)
 
 
-def _facts(tryon: TryOn, selection: Selection, kind: str, pairs: list[Pair], protocol: Protocol) -> dict[str, Any]:
+def _facts(
+    tryon: TryOn, selection: Selection, kind: str, pairs: list[Pair], protocol: ScoringProtocol
+) -> dict[str, Any]:
+    """All that decides a folder's pictures."""
     return {
         "data": kind,
         "split": selection.split,
@@ -149,7 +153,7 @@ def _facts(tryon: TryOn, selection: Selection, kind: str, pairs: list[Pair], pro
 
 
 def _claim(out: Path, facts: dict[str, Any]) -> None:
-    """One folder holds one protocol's pictures."""
+    """Mark a folder as this protocol's. Refuses one that holds another's pictures."""
     if (out / PROTOCOL).exists():
         earlier = json.loads((out / PROTOCOL).read_bytes())
         if changed := [

@@ -18,18 +18,20 @@ from recatvton_core.method.schedule import alpha_bars
 from recatvton_core.model.kernels import Kernels
 
 TIMESTEPS = (1000, 500, 1)  # the paper counts from 1
-Point = tuple[float, float]  # across and down the framed person, each from 0 to 1
+Spot = tuple[float, float]  # across and down the framed person, each from 0 to 1
 
 
 class Probe(NamedTuple):
+    """The two pictures of one probe."""
+
     noise: Image.Image
     attention: Image.Image
 
 
 class Recorder(Kernels):
-    """Keeps each layer's attention from some points on the person, averaged over its heads."""
+    """Kernels that keep each layer's attention from some points on the person, averaged over its heads."""
 
-    def __init__(self, canvas_size: Sequence[int], points: Sequence[Point]) -> None:
+    def __init__(self, canvas_size: Sequence[int], points: Sequence[Spot]) -> None:
         self.size, self.points = tuple(canvas_size), points
         self.maps: list[Tensor] = []
 
@@ -46,7 +48,7 @@ class Recorder(Kernels):
 
 @torch.no_grad()
 def attend(
-    tryon: TryOn, example: FramedPair, points: Sequence[Point], timestep: int, seed: int = 0
+    tryon: TryOn, example: FramedPair, points: Sequence[Spot], timestep: int, seed: int = 0
 ) -> tuple[Tensor, Tensor]:
     """At one noise level: the garment half's predicted noise, and each point's attention over the canvas."""
     generator, unet = tryon.generator, tryon.generator.engine.unet
@@ -58,7 +60,7 @@ def attend(
     return split(predicted.float())[1], torch.stack(recorder.maps).mean(dim=0).cpu()
 
 
-def probe(tryon: TryOn, example: FramedPair, points: Sequence[Point], seed: int = 0) -> Probe:
+def probe(tryon: TryOn, example: FramedPair, points: Sequence[Spot], seed: int = 0) -> Probe:
     noises, maps = zip(*(attend(tryon, example, points, timestep, seed) for timestep in TIMESTEPS), strict=True)
     captions = [f"t = {timestep}" for timestep in TIMESTEPS]
     decoded = [to_image(pixels) for pixels in tryon.generator.decode(torch.cat(noises))]
@@ -72,7 +74,7 @@ def probe(tryon: TryOn, example: FramedPair, points: Sequence[Point], seed: int 
     )
 
 
-def _marked(person: Image.Image, point: Point) -> Image.Image:
+def _marked(person: Image.Image, point: Spot) -> Image.Image:
     marked, x, y, radius = person.copy(), point[0] * person.width, point[1] * person.height, person.height / 40
     ImageDraw.Draw(marked).ellipse((x - radius, y - radius, x + radius, y + radius), "red", "white")
     return marked

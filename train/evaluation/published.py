@@ -3,7 +3,7 @@
 CatVTON's paired FID, KID and LPIPS on VITON-HD are as the authors have since corrected them.
 """
 
-COLUMNS = ("paired fid", "paired kid", "paired ssim", "paired lpips", "unpaired fid", "unpaired kid")
+SCORE_NAMES = ("paired fid", "paired kid", "paired ssim", "paired lpips", "unpaired fid", "unpaired kid")
 
 # Tables 1, 2 and 5, by data set and category.
 QUALITY: dict[tuple[str, str], dict[str, tuple[float, ...]]] = {

@@ -29,13 +29,15 @@ _EXTREMES = 4
 
 
 class Evaluated(NamedTuple):
+    """What a comparison needs of one checkpoint's evaluation."""
+
     folder: Path
     paired: Measurements  # without paste-back
     leak: str | None
 
 
 def pairings(metrics: Sequence[str]) -> list[str]:
-    """An unpaired test has no true picture to compare with, so it needs a metric of sets."""
+    """The tests to run. An unpaired one has no true picture to compare with, so it needs a metric of sets."""
     return ["paired", "unpaired"] if set(metrics) & set(OF_SETS) else ["paired"]
 
 
@@ -99,7 +101,7 @@ def _scores(data: DataSet, selection: Selection, measured: dict[tuple[str, str],
             row = rows.setdefault(f"this run, {VARIANTS[variant]}", {})
             row |= {f"{test} {metric}": value for metric, value in measurements.summary(names).items()}
         for method, values in published.QUALITY.get((data.kind, group), {}).items():
-            rows[f"{method} (published)"] = dict(zip(published.COLUMNS, values, strict=True))
+            rows[f"{method} (published)"] = dict(zip(published.SCORE_NAMES, values, strict=True))
         tables[f"{data.kind}, {group}: {len(names)} pairs"] = rows
     return tables
 

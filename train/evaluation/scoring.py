@@ -15,13 +15,14 @@ from torch import Tensor
 from torchmetrics.functional.image import peak_signal_noise_ratio, structural_similarity_index_measure
 from tqdm.auto import tqdm
 
-from recatvton_core.errors import TryOnError, log, require_choice, some
+from recatvton_core.errors import TryOnError, log, require_choice
 from recatvton_core.imaging.colour import as_srgb
 from recatvton_core.imaging.files import pictures_in, read_image
 from recatvton_core.imaging.masks import read_mask
 from recatvton_core.imaging.pixels import to_pixels
 from recatvton_core.imaging.regions import to_region
 from recatvton_core.imaging.resizing import aspect_difference
+from recatvton_core.wording import first_few
 
 from . import distances, features
 from .names import MASKED, METRICS, OF_SETS, PERCEPTUAL
@@ -40,6 +41,7 @@ class Measurements:
     values: dict[str, Tensor]
 
     def summary(self, only: set[str] | None = None) -> dict[str, float]:
+        """Each metric's score over all the pictures, or over `only` those names."""
         rows = torch.tensor([only is None or name in only for name in self.names])
         scores = {}
         for metric in self.metrics:
@@ -54,12 +56,15 @@ class Measurements:
 
 
 def small_sample_note(count: int, metrics: Sequence[str]) -> str | None:
+    """A warning, if there are too few pictures for these metrics."""
     if count >= ENOUGH_FOR_FID or not {"fid", "dino"} & set(metrics):
         return None
     return f"{count} pictures are too few for FID or its kin: under {ENOUGH_FOR_FID}, it comes out far too high."
 
 
 class Scorer:
+    """The chosen metrics, with their networks."""
+
     def __init__(self, metrics: Sequence[str], device: torch.device) -> None:
         """Loads every network now, so that a missing one is known before hours of generating."""
         for metric in metrics:
@@ -73,6 +78,7 @@ class Scorer:
 
     @torch.no_grad()
     def measure(self, real: Path, generated: Path, masks: Path | None = None, paired: bool = True) -> Measurements:
+        """Measure each generated picture against the real one of its name."""
         metrics = [metric for metric in self.metrics if paired or metric in OF_SETS]
         masked = [metric for metric in metrics if metric in MASKED + PERCEPTUAL]
         if masked and masks is None:
@@ -109,6 +115,7 @@ class Scorer:
         return values
 
     def _inside(self, reference: Image.Image, result: Image.Image, path: Path) -> dict[str, float]:
+        """The metrics that look inside the mask at `path`."""
         mask = read_mask(path, result.size)
         region = to_region(mask.resize(result.size, Image.Resampling.LANCZOS))
         truth, found = np.asarray(reference)[region], np.asarray(result)[region]
@@ -128,14 +135,17 @@ def _fine_detail(picture: Image.Image) -> NDArray[np.float32]:
 
 
 def match_folders(real: Path, *others: Path | None) -> dict[str, list[Path]]:
-    """Files by name, whatever their format. A partial folder would give a score that means nothing."""
+    """Each name's file in every folder, whatever its format.
+
+    Refuses a partial folder, whose score would mean nothing.
+    """
     listings = [_by_stem(folder) for folder in (real, *filter(None, others))]
     for folder, listing in zip(filter(None, others), listings[1:], strict=True):
         missing, extra = sorted(listings[0].keys() - listing.keys()), sorted(listing.keys() - listings[0].keys())
         if missing or extra:
             raise TryOnError(
                 f"{real} has {len(listings[0])} pictures and {folder} has {len(listing)}: "
-                f"{len(missing)} missing ({some(missing)}), {len(extra)} extra ({some(extra)})."
+                f"{len(missing)} missing ({first_few(missing)}), {len(extra)} extra ({first_few(extra)})."
             )
     return {name: [listing[name] for listing in listings] for name in listings[0]}
 

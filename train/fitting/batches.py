@@ -23,6 +23,8 @@ from .settings import Settings
 
 
 class Batches:
+    """One process's share of every step's batch."""
+
     def __init__(
         self,
         cache: Cache,
@@ -57,6 +59,7 @@ class Batches:
         return self.cache.read([keys[row] for row in rows], self.size)
 
     def _noised(self, step: int, planes: Tensor) -> list[Batch]:
+        """A step's micro-batches: latents sampled from the planes, with their noise, timesteps and dropout."""
         count = self.settings.batch
         seed = int(np.random.SeedSequence([self.settings.seed, step, 1]).generate_state(1)[0])
         generator = torch.Generator(self.device).manual_seed(seed)

@@ -16,6 +16,7 @@ from recatvton_core.method.canvas import split, stack
 from recatvton_core.method.denoiser import Denoiser, branch_input
 from recatvton_core.method.noise import Noise
 from recatvton_core.method.presets import Sampling
+from recatvton_core.method.schedule import scale_at
 from recatvton_core.speed.engine import Engine
 from recatvton_core.standalone.solving import solve
 
@@ -24,7 +25,10 @@ from .objective import Batch, Lesson, Predict
 
 @dataclass(frozen=True)
 class Distillation:
-    """Here a person's latent is the clean one plus sigma times the noise, as Euler's steps take it."""
+    """The teaching of a student.
+
+    Here a latent is the clean one plus sigma times the noise, as Euler's steps take it.
+    """
 
     teacher: Engine
     teacher_sampling: Sampling
@@ -32,6 +36,7 @@ class Distillation:
 
     @torch.no_grad()
     def lessons(self, unet: Predict, batch: Batch) -> list[Lesson]:
+        """One lesson for each of the student's steps."""
         path, garment_noise = self._teachers_path(batch), split(batch.noise)[1]
         levels, keep = schedule.sigmas(self.student_sampling).tolist(), torch.ones_like(batch.keep)
         person = path[0][1]
@@ -39,10 +44,10 @@ class Distillation:
         for timestep, (sigma, following) in zip(
             schedule.timesteps(self.student_sampling), pairwise(levels), strict=True
         ):
-            noisy, timesteps = stack(person / _spread(sigma), garment_noise), torch.full_like(batch.timestep, timestep)
-            canvas = branch_input(noisy, batch.condition, garment_noise, _spread(sigma) ** -2, keep, garment_free=True)
+            noisy, timesteps = stack(person / scale_at(sigma), garment_noise), torch.full_like(batch.timestep, timestep)
+            canvas = branch_input(noisy, batch.condition, garment_noise, scale_at(sigma) ** -2, keep, garment_free=True)
             target = (_point_on(path, following) - person) / (following - sigma)
-            lessons.append(partial(_miss, canvas, timesteps, target, (sigma - following) / _spread(following)))
+            lessons.append(partial(_miss, canvas, timesteps, target, (sigma - following) / scale_at(following)))
             if following:
                 person = person + (following - sigma) * split(unet(canvas, timesteps).float())[0]
         return lessons
@@ -51,7 +56,7 @@ class Distillation:
         return self
 
     def _teachers_path(self, batch: Batch) -> list[tuple[float, Tensor]]:
-        """Each noise level that it passes, with the person there."""
+        """Each noise level that the teacher passes, with the person's latent there."""
         noise = Noise(range(len(batch.noise)), batch.condition)
         noise.start = batch.noise
         denoiser, canvases = Denoiser(self.teacher, batch.condition, split(batch.noise)[1], self.teacher_sampling), []
@@ -63,12 +68,8 @@ class Distillation:
         final = solve(step, noise, self.teacher_sampling)
         levels = schedule.sigmas(self.teacher_sampling).tolist()
         return [
-            (sigma, split(each)[0] * _spread(sigma)) for sigma, each in zip(levels, [*canvases, final], strict=True)
+            (sigma, split(each)[0] * scale_at(sigma)) for sigma, each in zip(levels, [*canvases, final], strict=True)
         ]
-
-
-def _spread(sigma: float) -> float:
-    return (1 + sigma**2) ** 0.5
 
 
 def _point_on(path: list[tuple[float, Tensor]], sigma: float) -> Tensor:

@@ -15,6 +15,7 @@ STOPPED = 75  # EX_TEMPFAIL: the run is saved, and the same command goes on with
 
 
 def is_launched() -> bool:
+    """Whether this is one of the processes of a launch."""
     return "LOCAL_RANK" in os.environ
 
 
@@ -25,7 +26,9 @@ def launch(arguments: Sequence[str], count: int) -> int:
         shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
     shared |= {"WORLD_SIZE": str(count), "LOCAL_WORLD_SIZE": str(count)}
     threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // count))}
-    command, processes = [sys.executable, "-m", __name__.partition(".")[0], *arguments], list[subprocess.Popen[bytes]]()
+    package = __name__.partition(".")[0]  # `recatvton_train`, or `train` in a clone
+    command = [sys.executable, "-m", package, *arguments]
+    processes: list[subprocess.Popen[bytes]] = []
 
     def pass_on(number: int, frame: object) -> None:
         if os.name != "nt":  # there, Ctrl-C reaches them by itself, and any other signal would kill them
@@ -41,7 +44,7 @@ def launch(arguments: Sequence[str], count: int) -> int:
         while True:
             codes = [process.poll() for process in processes]
             if failures := [code for code in codes if code not in (None, 0, STOPPED)]:
-                return failures[0] if failures[0] > 0 else 128 - failures[0]
+                return _exit_code(failures[0])
             if None not in codes:
                 return STOPPED if STOPPED in codes else 0
             time.sleep(0.1)
@@ -51,3 +54,8 @@ def launch(arguments: Sequence[str], count: int) -> int:
             process.wait()
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def _exit_code(status: int) -> int:
+    """As a shell gives it. Python reports a process that a signal killed as minus that signal."""
+    return 128 + abs(status) if status < 0 else status

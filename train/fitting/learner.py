@@ -23,6 +23,7 @@ _SHARDING = ("DeepSpeed", "FSDP", "Megatron_LM")
 
 
 def make_accelerator(precision: str, device: str | None) -> Accelerator:
+    """The accelerator for this device and precision. Refuses set-ups that cannot be saved or resumed."""
     if sharded := [
         name for name in _SHARDING if os.environ.get(f"ACCELERATE_USE_{name.upper()}", "").lower() == "true"
     ]:
@@ -52,6 +53,8 @@ def make_accelerator(precision: str, device: str | None) -> Accelerator:
 
 
 class Learner:
+    """A UNet with its optimiser, and its count of steps."""
+
     def __init__(self, unet: UNet, settings: Settings, teaching: Teaching, accelerator: Accelerator) -> None:
         self.unet, self.settings, self.teaching, self.accelerator = unet, settings, teaching, accelerator
         make_trainable(unet.to(accelerator.device), settings)
@@ -89,6 +92,7 @@ class Learner:
         return total, norm
 
     def result(self) -> Weights:
+        """The weights that the run would give now: the average, if it keeps one."""
         return self.unet.state_dict() | self.average
 
     def tensors(self) -> Weights:
@@ -103,6 +107,8 @@ class Learner:
         return tensors
 
     def restore(self, tensors: Weights, step: int) -> None:
+        """Go on from what `tensors` gave at that step."""
+
         def under(prefix: str) -> Weights:
             return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
 

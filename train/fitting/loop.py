@@ -12,12 +12,13 @@ import torch
 
 from recatvton_core.atomic import sole_user
 from recatvton_core.checkpoints.catalogue import VAE
-from recatvton_core.errors import TryOnError, counted, log
+from recatvton_core.errors import TryOnError, log
 from recatvton_core.tensor_batches import is_out_of_memory
 from recatvton_core.terms import Size
+from recatvton_core.wording import counted
 
 from ..data.cache import Cache, Contents
-from ..data.holdout import divided
+from ..data.holdout import split_off
 from . import run_folder
 from .batches import Batches
 from .learner import Learner, make_accelerator
@@ -49,7 +50,7 @@ def fit(
         settings = settled(
             settings, contents, saved, needs_hold_out=validation is None and settings.validate_every != 0
         )
-        training, held_out = divided(contents, settings.hold_out or 0)
+        training, held_out = split_off(contents, settings.hold_out or 0)
         batches = Batches(
             cache, training, settings, accelerator.device, accelerator.process_index, accelerator.num_processes
         )
@@ -93,6 +94,7 @@ class _Keeper:
             run_folder.save_result(self.monitor.folder, learner, self.origin)
 
     def after_step(self, loss: float, norm: float, stopping: bool) -> None:
+        """Show the step, and save and validate if those are due."""
         learner, folder = self.monitor.learner, self.monitor.folder
         settings, step = learner.settings, learner.step
         self.monitor.stepped(loss, norm)
@@ -115,6 +117,7 @@ class _Keeper:
 
 
 def _train(learner: Learner, batches: Batches, keeper: _Keeper | None, stop: threading.Event) -> bool:
+    """Take steps until the last or a stop. True if it was the last."""
     accelerator = learner.accelerator
     for micro_batches in batches.starting_at(learner.step):
         own_loss, own_norm = learner.advance(micro_batches)
@@ -146,7 +149,7 @@ def _summary(settings: Settings, training: Contents, held_out: Contents, device:
 
 @contextmanager
 def _stop_requests() -> Iterator[threading.Event]:
-    """SIGTERM and Ctrl-C finish the step and save, rather than end the process."""
+    """Yield an event that SIGTERM and Ctrl-C set, so that they finish the step and save rather than end the process."""
     requested = threading.Event()
     signals = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, lambda *_: requested.set()) for number in signals}

@@ -18,6 +18,8 @@ _SMOOTHING = 50  # steps
 
 
 class Monitor:
+    """Shows one run's progress, and keeps its validation losses."""
+
     def __init__(self, folder: Path, learner: Learner) -> None:
         self.folder, self.learner = folder, learner
         self.curves = SummaryWriter(str(folder / "logs"), purge_step=learner.step + 1)
@@ -42,7 +44,7 @@ class Monitor:
         self.bar.update()
 
     def is_best(self, loss: float) -> bool:
-        """Of the steps that have been trained, so far."""
+        """Whether a validation loss is the lowest so far, among steps that have been trained."""
         return self.learner.step > 0 and all(loss < other for step, other in self.losses.items() if step > 0)
 
     def validated(self, loss: float, pictures: Image.Image) -> None:
@@ -54,6 +56,7 @@ class Monitor:
         self.curves.add_image("validation", np.array(pictures), step, dataformats="HWC")
 
     def summary(self) -> str | None:
+        """A line on how the validation loss went, if there is more than one."""
         if len(self.losses) < 2:
             return None
         first, last, best = min(self.losses), max(self.losses), min(self.losses, key=self.losses.__getitem__)

@@ -24,13 +24,15 @@ _DOWN, _UP, _FROZEN = ".lora_A.default.weight", ".lora_B.default.weight", ".base
 
 
 class Start(NamedTuple):
+    """The model that a run begins with."""
+
     unet: UNet
     card: Card
     trained_on: set[str]
 
 
 def initial_unet(settings: Settings) -> Start:
-    """In fp32, whatever the precision of the arithmetic."""
+    """The model that the settings start from, in fp32 whatever the precision of the arithmetic."""
     if settings.init != RANDOM:
         start = open_checkpoint(settings.init, settings.base, allow_untrained=True)
         return Start(start.load(torch.float32), start.card, trained_on(start.sources[-1][0].metadata))
@@ -42,6 +44,7 @@ def initial_unet(settings: Settings) -> Start:
 
 
 def make_trainable(unet: UNet, settings: Settings) -> None:
+    """Choose which weights learn, and add any LoRA, compiling and checkpointing, in place."""
     if settings.mode == "lora":
         from peft import LoraConfig, inject_adapter_in_model
 
@@ -63,7 +66,7 @@ def make_trainable(unet: UNet, settings: Settings) -> None:
 
 
 def plain_weights(weights: Weights) -> Weights:
-    """A checkpoint's names, with any LoRA merged in."""
+    """The weights under a checkpoint's names, with any LoRA merged in."""
     plain = {name.replace(_FROZEN, ""): value for name, value in weights.items() if ".lora_" not in name}
     for layer in _adapted(weights):
         plain[f"{layer}.weight"] = torch.addmm(plain[f"{layer}.weight"], weights[layer + _UP], weights[layer + _DOWN])
@@ -71,7 +74,7 @@ def plain_weights(weights: Weights) -> Weights:
 
 
 def lora_weights(weights: Weights) -> Weights:
-    """Under kohya's names, which ComfyUI's stock LoRA loader reads."""
+    """The LoRA alone, under kohya's names, which ComfyUI's stock LoRA loader reads. Empty if there is none."""
     named = {}
     for layer in _adapted(weights):
         key, down = "lora_unet_" + layer.replace(".", "_"), weights[layer + _DOWN]

@@ -12,6 +12,8 @@ from recatvton_core.method.canvas import Condition, add_noise, assemble, split, 
 
 
 class Batch(NamedTuple):
+    """The samples of one pass."""
+
     person: Tensor  # [batch, 4, h, w], the clean latent to learn
     condition: Condition
     noise: Tensor  # [batch, 4, 2h, w]
@@ -25,15 +27,19 @@ Lesson = Callable[[Predict], Tensor]  # one pass of the UNet that learns, to a l
 
 
 class Teaching(Protocol):
+    """How batches become losses: the paper's objective, or distillation."""
+
     def lessons(self, unet: Predict, batch: Batch) -> list[Lesson]:
-        """Their losses are averaged. `unet` may be asked, without gradients, to make them."""
+        """The passes to learn from, whose losses are averaged. `unet` may be asked, without gradients, to make them."""
 
     def for_validation(self) -> "Teaching":
-        """One whose loss means the same at every step."""
+        """A teaching whose loss means the same at every step."""
 
 
 @dataclass(frozen=True)
 class Objective:
+    """The paper's loss. `Settings` explains its fields."""
+
     dream: float = 10.0
     outfit_only: bool = True
     garment_free: bool = True

@@ -23,7 +23,7 @@ _SMALL_CARD: dict[str, Any] = {
     "gradient_checkpointing": True,
 }
 
-PRESETS: dict[str, dict[str, Any]] = {
+TRAINING_PRESETS: dict[str, dict[str, Any]] = {
     "vitonhd": _PAPER,
     "dresscode": _PAPER | {"steps": 32_000},
     "vitonhd-1024": _LARGE | {"init": "VITON-HD-512", "steps": 32_000},

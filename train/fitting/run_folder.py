@@ -57,6 +57,7 @@ class Saved:
     teacher: list[str] | None
 
     def tensors(self) -> Weights:
+        """The state's tensors, once they are known to be undamaged."""
         tensors = self.file.read({name: name for name in self.file.shapes}, None, CPU)
         if not (_checksum(tensors) == self.checksum if self.checksum is not None else _has_no_blanks(tensors)):
             raise TryOnError(
@@ -66,6 +67,7 @@ class Saved:
         return tensors
 
     def require_same_run(self, settings: Settings, contents: Contents) -> None:
+        """Refuse to resume with other data, or with a setting that may not change."""
         faults = [change for name, change in settings.changes(self.settings).items() if name not in MAY_CHANGE]
         if self.fingerprint != fingerprint_of(contents):
             faults.append(f"it trained on {self.pairs} pairs, and the {len(contents.keys)} given now are not the same")
@@ -78,6 +80,7 @@ class Saved:
 
 
 def read_state(folder: Path) -> Saved | None:
+    """The state that a folder holds, or None for a new run."""
     if not (folder / STATE).exists():
         if (folder / MODEL).exists():
             raise TryOnError(
@@ -97,7 +100,7 @@ def read_state(folder: Path) -> Saved | None:
 
 
 def settings_to_resume(folder: Path) -> Settings | None:
-    """The last ones asked for, which are newer than the state's if that run was killed before it saved."""
+    """The settings that a run was last given. They are newer than the state's if it was killed before it saved."""
     if saved := read_state(folder):
         return (
             Settings.from_values(read_settings_file(folder / SETTINGS))
@@ -127,7 +130,7 @@ def save_state(folder: Path, learner: Learner, origin: Origin) -> None:
 
 
 def save_result(folder: Path, learner: Learner, origin: Origin) -> None:
-    """And a copy among the earlier ones, of which the oldest then go."""
+    """Write the model and any LoRA, and a copy among the earlier ones, of which the oldest then go."""
     card, settings = origin.card, learner.settings
     if adapter := lora_weights(learner.result()):
         notes = {"trained_on": settings.init, "licence": card.licence} | provenance_note(origin.trained_on)
@@ -154,9 +157,10 @@ def _checksum(tensors: Weights) -> int:
 
 
 def _has_no_blanks(tensors: Weights) -> bool:
-    """For a state with no checksum. No step count and no norm's weight is ever all zeros."""
+    """A check for a state with no checksum: no step count and no norm's weight is ever all zeros."""
     return all(value.any() for name, value in tensors.items() if re.search(r"/step$|norm\d?\.weight$", name))
 
 
 def fingerprint_of(contents: Contents) -> str:
+    """A digest of a cache's pairs and size."""
     return hashlib.sha256("".join([contents.size, *contents.keys]).encode()).hexdigest()

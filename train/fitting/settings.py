@@ -136,12 +136,13 @@ class Settings:
         return settings
 
     def is_due(self, every: int | None, step: int) -> bool:
-        """For `save_every` or `validate_every`. The last step always is, unless that is 0."""
+        """Whether `save_every` or `validate_every` falls on this step. The last always does, unless that is 0."""
         every = min(1000, math.ceil(self.steps / 5)) if every is None else every
         return every > 0 and (step % every == 0 or step == self.steps)
 
     @property
     def architecture(self) -> Architecture:
+        """The sizes of a random init."""
         attention = tuple(level < self.attention_levels for level in range(len(self.widths)))
         return Architecture(self.widths, attention, self.layers, self.heads, self.groups)
 
@@ -164,7 +165,7 @@ class Settings:
 
 
 def read_settings_file(path: Path) -> dict[str, Any]:
-    """TOML, or the JSON that a run saves."""
+    """The values in a TOML file, or in the JSON that a run saves."""
     try:
         text = path.read_text(encoding="utf-8-sig")
         return dict(json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads(text))

@@ -18,7 +18,7 @@ from recatvton_core.standalone.devices import DTYPES
 from recatvton_core.terms import Size
 
 from ..data.cache import Contents
-from ..data.holdout import divided, usual_hold_out
+from ..data.holdout import split_off, usual_hold_out
 from ..data.provenance import trained_on
 from .distillation import Distillation
 from .learner import Learner
@@ -37,7 +37,7 @@ def settled(settings: Settings, contents: Contents, saved: Saved | None, needs_h
     if saved:
         saved.require_same_run(settings, contents)
     if settings.epochs:
-        training, _ = divided(contents, settings.hold_out or 0)
+        training, _ = split_off(contents, settings.hold_out or 0)
         steps = math.ceil(settings.epochs * len(training.keys) / settings.batch)
         settings = replace(settings, steps=steps, epochs=None)
     if saved and saved.step > settings.steps:
@@ -49,6 +49,7 @@ def settled(settings: Settings, contents: Contents, saved: Saved | None, needs_h
 def make_learner(
     settings: Settings, contents: Contents, training: Contents, saved: Saved | None, accelerator: Accelerator
 ) -> tuple[Learner, Origin]:
+    """The learner for a new or a resumed run, and what its files will say of it."""
     torch.manual_seed(settings.seed)
     if saved:
         unet = UNet(saved.architecture, device="meta").to_empty(device="cpu")
@@ -77,7 +78,7 @@ def make_learner(
 
 
 def _distillation(settings: Settings, student: Distilled, accelerator: Accelerator) -> tuple[Distillation, list[str]]:
-    """And the teacher's checksums."""
+    """The teaching of this student, and its teacher's checksums."""
     teacher = open_checkpoint(settings.init, settings.base)
     if teacher.card.distilled:
         raise TryOnError(f"{settings.init} is a student itself. Give its teacher.")
@@ -93,7 +94,9 @@ def _distillation(settings: Settings, student: Distilled, accelerator: Accelerat
 def _card(start: Card, settings: Settings, contents: Contents) -> Card:
     """What the result will say of itself. A student always injects, so that only the person must be learned."""
     distilled = Distilled("euler", settings.student_steps) if settings.student_steps else None
-    switches = start.switches.switched(True if distilled else settings.inject, settings.garment_free)
+    switches = start.switches.switched(
+        inject=True if distilled else settings.inject, garment_free=settings.garment_free
+    )
     categories = tuple(contents.categories) or start.categories
     card = Card(
         start.recipe, Size.parse(contents.size), categories, settings.licence or start.licence, distilled=distilled

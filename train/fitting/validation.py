@@ -31,6 +31,8 @@ _TIMESTEPS = (125, 375, 625, 875)
 
 
 class Validation:
+    """Measures and pictures a learner on the held-out pairs."""
+
     def __init__(self, learner: Learner, card: Card, cache: Cache, keys: list[str], vae: str) -> None:
         self.learner, self.card, self.device = learner, card, learner.accelerator.device
         self.dtype = pick_dtype("auto", self.device)

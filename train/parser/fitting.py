@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from recatvton_core.parsing.network import Backbone, Features, Head, normalised
+from recatvton_core.parsing.network import Backbone, BackboneFeatures, Head, normalised
 from recatvton_core.parsing.parts import OWN_PARTS, SCENES, Part
 
 from .labels import ALLOWED, Labelled
@@ -24,16 +24,18 @@ _SMALL_PARTS = (Part.FACE, Part.HAIR, Part.SKIN, Part.ARMS, Part.HANDS)  # their
 
 
 class _Example(NamedTuple):
-    features: Features
+    """One view, as the head trains on it."""
+
+    features: BackboneFeatures
     labels: Tensor
     scene: int
 
 
 def fit_head(items: list[Labelled], backbone: Backbone, steps: int, seed: int = 0) -> Head:
-    """Computes on the backbone's device, and in its precision."""
+    """Train a new head, on the backbone's device and in its precision."""
     torch.manual_seed(seed)
-    chance, device, dtype = Random(seed), backbone.model.device, backbone.model.dtype
-    views, head = Views(items, chance), Head().to(device).to(memory_format=torch.channels_last)
+    rng, device, dtype = Random(seed), backbone.model.device, backbone.model.dtype
+    views, head = Views(items, rng), Head().to(device).to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(head.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _LEARNING_RATE, steps + 1, pct_start=0.1)
     kept: deque[_Example] = deque(maxlen=_KEPT)
@@ -43,8 +45,8 @@ def fit_head(items: list[Labelled], backbone: Backbone, steps: int, seed: int = 
     with tqdm(range(steps), "fitting", unit="step") as bar:
         for _ in bar:
             kept.extend(_examples(views, backbone))
-            features, labels, scenes = zip(*chance.choices(kept, k=_BATCH), strict=True)
-            batch = Features(*(torch.cat(column).to(device) for column in zip(*features, strict=True)))
+            features, labels, scenes = zip(*rng.choices(kept, k=_BATCH), strict=True)
+            batch = BackboneFeatures(*(torch.cat(column).to(device) for column in zip(*features, strict=True)))
             with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
                 part_logits, scene_logits = head(batch)
             part_loss = partial_label_loss(part_logits.float(), torch.stack(labels).to(device))
@@ -73,7 +75,7 @@ def _examples(views: Views, backbone: Backbone) -> list[_Example]:
     size = (features.pixels.shape[3] // 2, features.pixels.shape[2] // 2)  # of the head's answer
     return [
         _Example(
-            Features(*(part[row : row + 1].cpu() for part in features)),
+            BackboneFeatures(*(part[row : row + 1].cpu() for part in features)),
             torch.from_numpy(np.array(view.labels.resize(size, Image.Resampling.NEAREST))),
             SCENES.index(view.scene),
         )

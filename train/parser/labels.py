@@ -24,6 +24,8 @@ ALLOWED = (
 
 @dataclass(frozen=True)
 class Labelled:
+    """A photo and its labels, on disk."""
+
     photo: Path
     labels: Path  # a grey PNG of label numbers, with the photo's aspect
     scene: str  # one of `SCENES`

@@ -27,11 +27,15 @@ _AGREEMENT = 0.85  # IoU of the probe and SAM
 
 
 class _Encoded(NamedTuple):
+    """One photo, as both networks see it."""
+
     tokens: Tensor  # DINOv2's [rows, columns, channels], with a last channel of ones for the probe's bias
     embeddings: list[Tensor]  # SAM's
 
 
 class Outliner:
+    """Outlines garments. Its probe is fitted on `examples`."""
+
     def __init__(self, backbone: Backbone, examples: Sequence[Image.Image]) -> None:
         self.backbone, self.sam = backbone, _load_sam().to(backbone.model.device, backbone.model.dtype)
         encoded = [self._encode(photo) for photo in examples]
@@ -45,6 +49,7 @@ class Outliner:
             self.probe = _ridge(tokens.flatten(0, 2), 2 * F.adaptive_avg_pool2d(outlines.float(), _GRID).flatten() - 1)
 
     def __call__(self, photo: Image.Image) -> Region | None:
+        """The garment's region, or None if the probe and SAM disagree."""
         encoded = self._encode(photo)
         rough = self._rough(encoded)
         logits = self._ask_sam(encoded, rough)

@@ -79,6 +79,8 @@ class Skeleton:
 
 
 class SkeletonFinder:
+    """MediaPipe's pose and face models."""
+
     def __init__(self) -> None:
         from mediapipe import solutions
 

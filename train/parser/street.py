@@ -57,12 +57,13 @@ def label_street_photos(root: Path, out: Path) -> list[Labelled]:
 
 
 def _shows_someone(item: Labelled) -> bool:
-    """The set has annotations that are blank."""
+    """Whether anything is labelled. The set has annotations that are blank."""
     with Image.open(item.labels) as labels:
         return labels.getbbox() is not None
 
 
 def _relabelled(photo: Path, annotation: Path, names: list[str], find_skeleton: SkeletonFinder) -> Image.Image:
+    """One photo's annotation in our labels, with its skin divided into parts."""
     theirs = loadmat(annotation)["groundtruth"]
     trinkets = np.isin(theirs, [names.index(name) for name in _TRINKETS])
     theirs = theirs[tuple(ndimage.distance_transform_edt(trinkets, return_distances=False, return_indices=True))]

@@ -1,23 +1,13 @@
-"""A result's file name and seed, from its row's own text."""
+"""File names that are safe on every system, from a row's own text."""
 
 import re
 import unicodedata
 
-from ..hashing import digest
-
-SUBFOLDERS = OUTDATED, REJECTED, THUMBNAILS = "outdated", "rejected", "thumbnails"  # of the output folder
+OUTDATED, REJECTED, THUMBNAILS = "outdated", "rejected", "thumbnails"
+SUBFOLDERS = (OUTDATED, REJECTED, THUMBNAILS)  # of the output folder
 
 _RESERVED = re.compile(r"(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³])(\.|$)", re.IGNORECASE)  # devices, on Windows
 _LONGEST = 120  # bytes
-
-
-def seed_for(identity: str) -> int:
-    return int(identity[:8], 16)
-
-
-def next_seed(seed: int, *why: object) -> int:
-    """Another seed for the same row, which is again the same on every run."""
-    return seed_for(digest(seed, *why))
 
 
 def safe_stem(text: str) -> str:
@@ -29,5 +19,5 @@ def safe_stem(text: str) -> str:
 
 
 def same_file_key(stem: str) -> str:
-    """Equal for two names that Windows or macOS would take for one file."""
+    """A key that is equal for two names that Windows or macOS would take for one file."""
     return unicodedata.normalize("NFKC", stem).casefold()

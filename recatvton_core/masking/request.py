@@ -7,7 +7,9 @@ from ..terms import CATEGORIES
 
 
 @dataclass(frozen=True)
-class Fit:
+class MaskRequest:
+    """Which garment a mask makes room for, how much room, and on whom."""
+
     category: str
     widen: float = 0.0  # extra room on every side
     lengthen: float = 0.0  # extra room below, over the other garment too

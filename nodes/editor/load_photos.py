@@ -17,7 +17,7 @@ _MOST_GARMENTS, _GARMENT_SIDE = 64, 2048  # the host holds them all at once, in 
 
 
 class ReCatLoadPhoto(io.ComfyNode):
-    """Load Image dulls Display P3, gets mirrored selfies wrong, and takes one tile of an iPhone's HEIC for all."""
+    """Our own Load Image. The stock one dulls Display P3, gets mirrored selfies wrong, and reads one tile of a HEIC."""
 
     @classmethod
     def define_schema(cls) -> io.Schema:
@@ -38,7 +38,10 @@ class ReCatLoadPhoto(io.ComfyNode):
 
     @classmethod
     def validate_inputs(cls, image: str) -> bool | str:
-        """In place of the check against the list, which lacks subfolders such as the MaskEditor's."""
+        """Accept any upload.
+
+        The host's own check is against the list, which lacks subfolders such as the MaskEditor's.
+        """
         return uploaded(image) is not None or MISSING.format(image)
 
     @classmethod
@@ -78,7 +81,7 @@ class ReCatLoadGarments(io.ComfyNode):
 
 
 def _listed(names: str) -> list[str]:
-    """A folder stands for its pictures."""
+    """The uploads that the text names. A folder stands for its pictures."""
     listed = []
     for name in filter(None, map(str.strip, names.splitlines())):
         folder = in_uploads(name)

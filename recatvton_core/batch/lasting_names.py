@@ -6,8 +6,9 @@ from dataclasses import replace
 from os.path import splitext
 from typing import NamedTuple
 
-from ..errors import counted, log, some
-from .names import same_file_key
+from ..errors import log
+from ..wording import counted, first_few
+from .file_names import same_file_key
 from .plan import Item
 
 
@@ -58,7 +59,7 @@ def settle_names(
         give(item, _marked(item) if item.identity in clashing else _plain(item))
     if clashing:
         lines = [str(item.row.line) for item in items if item.identity in clashing and item.row.line]
-        where = f" (line {some(lines, 6)})" if lines else ""
+        where = f" (line {first_few(lines, 6)})" if lines else ""
         log.warning("The file names of %s%s clash, so each gets a ~ suffix.", counted(len(clashing), "row"), where)
     return [_filed(item, given[item.identity].stem) for item in items], list(given.values())
 
