@@ -42,7 +42,7 @@ class _Patcher(comfy.model_patcher.ModelPatcher):
     """The host's patcher, which also frees the engine's graphs when the model is partly offloaded."""
 
     def partially_unload(self, *arguments: Any, **options: Any) -> Any:
-        """The host has no callback for this moment."""
+        """Release the engine first. The host has no callback for this moment."""
         self.model.engine.release()
         return super().partially_unload(*arguments, **options)
 

@@ -27,7 +27,10 @@ def check_picture(
     mask: Image.Image | None = None,
     before: Image.Image | None = None,
 ) -> Verdict:
-    """Does the person in `picture` wear the garment? For a try-on's result, `mask` and `before` are what it was made from."""
+    """Whether the person in `picture` wears the garment.
+
+    For a try-on's result, `mask` and `before` are what it was made from.
+    """
     wanted = cloth_in(parser, garment, category)
     if category is None and wanted.glance.survey.scene in CLOTHES:
         category = wanted.glance.survey.scene
@@ -73,7 +76,7 @@ def pattern_mismatch(worn: Cloth, wanted: Cloth) -> float:
 
 
 def _spoiled(worn: Cloth, wanted: Cloth, changed: Region, old: Values | None) -> list[str]:
-    """The flags for noise that the garment lacks, and for a flat patch that is neither garment, skin nor the old photo."""
+    """The flags for noise that the garment lacks, and for a flat patch that is not garment, skin or the old photo."""
     if not changed.any():
         return []
     own_grain = _grain(wanted.lab[..., 1:])[wanted.region]  # in hue alone, in which few real patterns are fine

@@ -47,7 +47,7 @@ def _jumpsuit(body: Body) -> Region:
 
 
 def _face(body: Body) -> Region:
-    """The face's part of face and neck: down to a neck's length above the shoulders, and further if the head is bowed."""
+    """The face without the neck: down to a neck's length above the shoulders, and further if the head is bowed."""
     lump = body.region(Part.FACE_AND_NECK)
     if not lump.any():
         return lump

@@ -68,7 +68,10 @@ class Survey:
         return self.placed(fine.numpy().argmax(axis=2).astype(np.uint8), Image.Resampling.NEAREST)
 
     def _with_coherent_clothes(self) -> NDArray[np.float32]:
-        """The chances, with each garment chosen by the cloth around it too, so that no sliver of top lines the trousers."""
+        """The chances, with each garment chosen by the cloth around it too.
+
+        No sliver of top then lines the trousers.
+        """
         chances, clothes = self.chances.copy(), list(CLOTHES.values())
         around = ndimage.gaussian_filter(chances[clothes], (0, _NEARBY, _NEARBY))
         any_garment, likeliest = self.chance_of(*CLOTHES.values()), around.argmax(axis=0)

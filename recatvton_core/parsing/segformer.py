@@ -41,7 +41,7 @@ class Segformer(nn.Module):
         self.network = network.float().eval().requires_grad_(False)
 
     def inputs(self, photo: Image.Image) -> Tensor:
-        """The network's input, resized as each publisher documents: by areas for FASHN, and bilinearly for the others."""
+        """The network's input, resized as each publisher documents: by areas for FASHN, else bilinearly."""
         photo, profile = flatten(photo), profile_of(photo)
         small = (
             _area_resize(photo, self.size)

@@ -63,7 +63,7 @@ class CpuKernels(DirectKernels):
         return attention_by_products(query, key, value)
 
     def group_moments(self, norm: Any, x: Tensor) -> Tensor:
-        """The moments from PyTorch's own group norm, which is several times faster than `var_mean`, and here in fp32."""
+        """The moments in fp32, from PyTorch's own group norm. That is several times faster than `var_mean`."""
         x = x.contiguous(memory_format=torch.channels_last)
         (batch, channels, height, width), ones = x.shape, torch.ones(x.shape[1])
         _, mean, reciprocal = torch.native_group_norm(
