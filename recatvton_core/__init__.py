@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .standalone.pipeline import TryOn
 
 __all__ = ["Finder", "TryOn", "TryOnError", "save_image"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _LAZY = {"Finder": ".standalone.finder", "TryOn": ".standalone.pipeline", "save_image": ".imaging.files"}
 

@@ -1,12 +1,14 @@
 """The nodes that bring pictures in."""
 
 import os
+from pathlib import Path
 
 import folder_paths
 import torch
 from comfy_api.latest import io
 from torch import Tensor
 
+from ...recatvton_core.batch.file_names import safe_stem
 from ...recatvton_core.errors import TryOnError
 from ...recatvton_core.imaging.files import SUFFIXES, pictures_in
 from ..host.folders import stamp
@@ -64,7 +66,15 @@ class ReCatLoadGarments(io.ComfyNode):
             inputs=[
                 io.String.Input("names", multiline=True, tooltip="An upload, or a folder of uploads, on each line.")
             ],
-            outputs=[io.Image.Output(is_output_list=True, tooltip="Each as Load Photo gives it.")],
+            outputs=[
+                io.Image.Output(is_output_list=True, tooltip="Each as Load Photo gives it."),
+                io.String.Output(
+                    "prefix",
+                    display_name="filename_prefix",
+                    is_output_list=True,
+                    tooltip="For Save Image, to name each result after its garment.",
+                ),
+            ],
         )
 
     @classmethod
@@ -77,7 +87,8 @@ class ReCatLoadGarments(io.ComfyNode):
             raise TryOnError(
                 f"Choose 1 to {_MOST_GARMENTS} garments, not {len(listed)}. For more, use `recatvton batch`."
             )
-        return io.NodeOutput([loaded(name, _GARMENT_SIDE)[0] for name in listed])
+        prefixes = [f"tryon-{safe_stem(Path(name).stem)}" for name in listed]
+        return io.NodeOutput([loaded(name, _GARMENT_SIDE)[0] for name in listed], prefixes)
 
 
 def _listed(names: str) -> list[str]:

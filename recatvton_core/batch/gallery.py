@@ -74,6 +74,7 @@ class Gallery:
             "flags": outcome.flags,
             "category": outcome.category_of(item),
             "seed": str(outcome.seed_of(item)),
+            "remade": take is not None and self.ledger.rejections_of(item) > 0,
             "token": take and token_of(take),
             "thumbnail": take and self.thumbnails.of_result(item.file, take, make, picture),
             "inputs": [self.thumbnails.of_input(path, make) for path in (row.person, row.garment, row.bottom) if path],

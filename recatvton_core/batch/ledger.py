@@ -61,6 +61,15 @@ class Ledger:
             if self.outcomes[file].status != DONE and file not in self.restorable
         ]
 
+    def due_for_retake(self, number: int) -> list[Item]:
+        """The items whose pictures failed their check, have had fewer retakes than `number`, and are not retouched."""
+        takes = ((item, self.outcomes[file].take) for file, item in self.by_file.items())
+        return [item for item, take in takes if take and take.failings and take.retakes < number and not take.retouched]
+
+    def rejections_of(self, item: Item) -> int:
+        """How many of this row's pictures have been rejected."""
+        return self.record.names[_key(item.file)].rejections
+
     def bring_back(self) -> int:
         """Restore the pictures that were set aside under other settings. Returns how many."""
         restored = 0
@@ -102,7 +111,7 @@ class Ledger:
         self.record.put_takes(changed)
 
     def _reseeded(self, item: Item) -> Item:
-        rejections = self.record.names[_key(item.file)].rejections
+        rejections = self.rejections_of(item)
         return replace(item, seed=next_seed(item.seed, "rejected", rejections)) if rejections else item
 
     def _made_before(self, item: Item) -> bool:

@@ -7,6 +7,8 @@ from functools import partial
 
 from tqdm.auto import tqdm
 
+from ..errors import log
+from ..wording import counted, first_few
 from .dispatch import Dispatcher
 from .gallery import Gallery
 from .ledger import DONE, FAILED, Ledger, Outcome
@@ -30,17 +32,17 @@ class Production:
     patience: float
     vouch: Callable[[Server], None]
     misfits: Callable[[str | None], list[str]]  # of the checkpoint, for a category
+    _improved: set[str] = field(default_factory=set)  # the files that a retake replaced
     _counting: threading.Lock = field(default_factory=threading.Lock)
 
     def run(self, retakes: int) -> None:
         self._dispatch(self.ledger.missing, "making", self._save, self._fail)
         for number in range(1, retakes + 1):
-            items = [
-                replace(item, seed=next_seed(item.seed, "retake", number))
-                for file, item in self.ledger.by_file.items()
-                if _wants_retake(self.ledger.outcomes[file].take, number)
-            ]
+            due = self.ledger.due_for_retake(number)
+            items = [replace(item, seed=next_seed(item.seed, "retake", number)) for item in due]
             self._dispatch(items, f"retake {number}", partial(self._save_retake, number), lambda items, error: None)
+        if improved := sorted(self._improved):
+            log.info("Retakes replaced %s: %s.", counted(len(improved), "picture"), first_few(improved, 10))
 
     def _dispatch(
         self,
@@ -81,6 +83,7 @@ class Production:
             return
         if result.verdict.mismatch < earlier.mismatch:
             self._save(item, result, number)
+            self._improved.add(item.file)
         else:
             self.ledger.record.put_takes({item.file: (kept := replace(earlier, retakes=number))})
             self.ledger.outcomes[item.file] = Outcome(DONE, take=kept)
@@ -89,8 +92,3 @@ class Production:
         for item in items:
             self.ledger.outcomes[item.file] = Outcome(FAILED, error)
             self.gallery.update(item, make=len(items) <= _MOST_ILLUSTRATED)
-
-
-def _wants_retake(take: Take | None, number: int) -> bool:
-    """Whether it failed its check, has had fewer retakes than `number`, and holds no one's retouching."""
-    return take is not None and bool(take.failings) and take.retakes < number and not take.retouched

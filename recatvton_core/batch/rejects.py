@@ -22,6 +22,8 @@ def apply_rejects(path: Path, ledger: Ledger, move_files: bool = True) -> int:
 
     Each line has a result's file name, and perhaps a comma and the token of the take that was seen.
     """
+    if not path.is_file():
+        raise TryOnError(f"{path} does not exist. The gallery's rejects.csv is wherever your browser saves downloads.")
     if path.stat().st_size > _MOST_BYTES:
         raise TryOnError(f"{path} is too large for a list of rejects.")
     text, _ = decoded(path)
@@ -30,7 +32,10 @@ def apply_rejects(path: Path, ledger: Ledger, move_files: bool = True) -> int:
     ]
     listed = [(cells[0], cells[1] if cells[1:] else "") for cells in lines if cells[0].lower() != "file"]
     if unknown := [file for file, _ in listed if file not in ledger.by_file]:
-        raise TryOnError(f"{path} names {first_few(unknown)}, which is no result of this sheet. Nothing was rejected.")
+        raise TryOnError(
+            f"{path} names {first_few(unknown)}, which this run does not make. Nothing was rejected. "
+            "Give the same sheet and --format as before."
+        )
     note = f"rejects {digest(text, path.stat().st_mtime_ns)}"
     is_new = not ledger.record.note(note)
     files = {

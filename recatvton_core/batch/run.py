@@ -4,7 +4,6 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,11 +16,11 @@ from .connection import DEFAULT_SERVER
 from .file_names import OUTDATED, REJECTED
 from .gallery import GALLERY, Gallery
 from .input_files import require_outside
-from .ledger import DONE, FAILED, PENDING, Ledger, Outcome
+from .ledger import FAILED, PENDING, Ledger, Outcome
 from .makers import AsExported, FramingHere, Maker
 from .outfits import WithOutfits
 from .plan import Plan
-from .preflight import ServerWeights, batch_size, check_servers, require_same_weights, weights_on, weights_question
+from .preflight import ServerWeights, batch_size, check_servers, require_same_weights, weights_question
 from .production import Production
 from .record import RECORD_FILE, Record
 from .rejects import apply_rejects
@@ -45,7 +44,7 @@ class Options:
 
 def run_batch(plan: Plan, out: Path, workflow: Workflow, options: Options) -> list[Outcome]:
     """Make whatever `out` lacks of the plan, and write its reports. Returns each row's outcome."""
-    _require_own_folder(plan, out)
+    require_own_folder(plan, out)
     servers = list(
         {each.url: each for each in (Server(url, deadline=options.deadline) for url in options.servers)}.values()
     )
@@ -54,7 +53,7 @@ def run_batch(plan: Plan, out: Path, workflow: Workflow, options: Options) -> li
         weights.card.warn_if_unsuited(workflow.working_size(weights.card), category)
 
     with Record.open(out) as record:
-        record.put_note(_weights_note(workflow), weights)
+        record.put_note(weights_note(workflow), weights)
         ledger = Ledger(plan, record, workflow, weights)
         if restored := ledger.bring_back():
             log.info("Brought %s back from %s.", counted(restored, "picture"), out / OUTDATED)
@@ -78,28 +77,6 @@ def run_batch(plan: Plan, out: Path, workflow: Workflow, options: Options) -> li
             gallery.write()
             write_table(ledger)
     return outcomes
-
-
-def rehearse(plan: Plan, out: Path, workflow: Workflow, options: Options) -> str:
-    """What a run would do. It changes nothing, and asks a server only which weights it has."""
-    _require_own_folder(plan, out)
-    with Record.open(out, as_copy=True) as record:
-        weights = (noted := record.note(_weights_note(workflow))) and ServerWeights(*noted)
-        if record.takes:
-            with suppress(TryOnError):
-                weights = weights_on(Server(options.servers[0]), workflow) or weights
-            if not weights:
-                return f"No server says which weights it has, so what {out} already holds cannot be compared."
-        ledger = Ledger(plan, record, workflow, weights or ServerWeights.unknown())
-        if options.rejects:
-            apply_rejects(options.rejects, ledger, move_files=False)
-        missing = ledger.missing
-        kept = sum(outcome.status == DONE for outcome in ledger.outcomes.values())
-        replaced = [item.file for item in missing if (out / item.file).exists()]
-        lines = [f"A run would make {len(missing):,}, keep {kept:,}, and bring {len(ledger.restorable):,} back."]
-        if replaced:
-            lines.append(f"{len(replaced):,} of those it makes would replace a picture, such as {replaced[0]}.")
-        return " ".join(lines)
 
 
 def _production(
@@ -126,7 +103,8 @@ def _production(
     return Production(ledger, gallery, WithOutfits(maker), batches, options.patience, vouch, misfits)
 
 
-def _require_own_folder(plan: Plan, out: Path) -> None:
+def require_own_folder(plan: Plan, out: Path) -> None:
+    """Refuse an output folder in which a run would write over something of the user's."""
     require_outside(out, {path for item in plan.items for path in item.row.files})
     if Path(plan.source).resolve() == (out / TABLE).resolve():
         raise TryOnError(f"{plan.source} is the table that this run writes. Copy it, or choose another --out.")
@@ -134,7 +112,8 @@ def _require_own_folder(plan: Plan, out: Path) -> None:
         raise TryOnError(f"{out} already holds {theirs[0]}, which no run made. Choose another --out.")
 
 
-def _weights_note(workflow: Workflow) -> str:
+def weights_note(workflow: Workflow) -> str:
+    """The name of the note in which a record keeps the weights that a server had for this workflow."""
     return f"weights {digest(weights_question(workflow))}"
 
 

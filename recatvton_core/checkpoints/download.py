@@ -70,6 +70,16 @@ def download(url: str, target: Path, progress: Progress) -> None:
     move(partial, target)
 
 
+def is_offered(url: str) -> bool:
+    """Whether the hub says, within a few seconds, that it has this file for us."""
+    from huggingface_hub import get_hf_file_metadata
+
+    try:
+        return get_hf_file_metadata(url, timeout=3).commit_hash is not None
+    except Exception:  # the hub's HTTP library, and so its errors, differ between its versions
+        return False
+
+
 def is_real(path: Path, suffix: str) -> bool:
     """Whether it is a whole file of the kind that `suffix` names: JSON, or else safetensors."""
     from safetensors import SafetensorError, safe_open

@@ -1,5 +1,6 @@
 """Where released weights are kept, and how they get there."""
 
+import difflib
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,17 +10,28 @@ from pathlib import Path, PurePosixPath
 
 from ..atomic import replacing
 from ..errors import MissingWeights, log
-from .catalogue import BACKBONE, DEMO, DEMO_FILE, RELEASES, SEGFORMERS, Release
-from .download import POLL_SECONDS, DownloadFailed, Progress, download, is_real
+from .catalogue import BACKBONE, CHECKPOINTS, DEMO, DEMO_FILE, RELEASES, SEGFORMERS, Release
+from .download import POLL_SECONDS, DownloadFailed, Progress, download, is_offered, is_real
 
 _LARGEST_IMPOSTOR = 1 << 20  # bytes of a web page or a Git LFS pointer
-_WITHOUT = dict.fromkeys(SEGFORMERS, " The default parser is another, and a mask of your own needs none.") | {
-    BACKBONE: " It is not needed for a mask of your own, with a product photo or the cut-out switched off."
+_WITHOUT = {  # how to do without each
+    **dict.fromkeys(CHECKPOINTS, f" Or choose a checkpoint of your own. `{DEMO}` is built in, for drawings only."),
+    **dict.fromkeys(SEGFORMERS, " The default parser is another, and a mask of your own needs none."),
+    BACKBONE: " It is not needed for a mask of your own, with a product photo or the cut-out switched off.",
 }
 
 
 def default_folder() -> Path:
     return Path(os.environ.get("RECATVTON_MODELS") or Path.home() / ".cache" / "recatvton")
+
+
+def require_known(name_or_path: str | Path) -> None:
+    """Refuse what is neither a name in the catalogue nor a path that exists."""
+    names = [*RELEASES, DEMO]
+    if name_or_path not in names and not Path(name_or_path).expanduser().exists():
+        near = difflib.get_close_matches(str(name_or_path), names, n=2, cutoff=0.5)
+        advice = f"Did you mean {' or '.join(near)}?" if near else "`recatvton download --list` shows the names."
+        raise MissingWeights(f"{name_or_path} is not a file, a folder or the name of released weights. {advice}")
 
 
 def _unwatched(done: int, total: int) -> None:
@@ -42,11 +54,8 @@ class Store:
             return DEMO_FILE
         if isinstance(name_or_path, str) and name_or_path in RELEASES:
             return self.find(RELEASES[name_or_path]) or self.fetch(RELEASES[name_or_path])
-        path = Path(name_or_path).expanduser()
-        if not path.exists():
-            names = ", ".join([*RELEASES, DEMO])
-            raise MissingWeights(f"{path} is not a file, a folder or one of these names: {names}.")
-        return path
+        require_known(name_or_path)
+        return Path(name_or_path).expanduser()
 
     def find(self, release: Release) -> Path | None:
         """The release's weights if they are on disk, in our layout or the hub's. Makes no request."""
@@ -87,15 +96,20 @@ class Store:
 
     @contextmanager
     def naming_all_missing(self, needed: Iterable[object]) -> Iterator[None]:
-        """If a download fails, its message also tells of the other releases among `needed` that are not on disk."""
+        """If a download fails, its message also tells of the other releases among `needed` that would fail too."""
         try:
             yield
         except MissingWeights as error:
             others = [each for name, each in RELEASES.items() if name in set(needed) - set(error.releases)]
-            if not error.releases or not (missing := [each for each in others if not self.find(each)]):
+            if not error.releases or not (missing := [each for each in others if self._is_out_of_reach(each)]):
                 raise
             lines = [str(error), *(f"{each.name} is missing too: {self._by_hand(each)}" for each in missing)]
             raise MissingWeights("\n".join(lines), *error.releases, *(each.name for each in missing)) from error
+
+    def _is_out_of_reach(self, release: Release) -> bool:
+        from huggingface_hub import hf_hub_url
+
+        return not (self.find(release) or is_offered(hf_hub_url(release.repo, release.files[0])))
 
     def _folder_for(self, release: Release) -> Path:
         return (*self.folders, default_folder())[0] / release.name

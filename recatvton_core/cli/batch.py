@@ -89,7 +89,8 @@ def batch(options: argparse.Namespace) -> int:
     from ..batch.connection import DEFAULT_SERVER
     from ..batch.gallery import GALLERY
     from ..batch.ledger import DONE
-    from ..batch.run import Options, rehearse, run_batch
+    from ..batch.rehearsal import rehearse
+    from ..batch.run import Options, run_batch
     from ..batch.table import TABLE
 
     if options.server and not (options.sheet or options.people) and Path(options.server[-1]).is_file():

@@ -12,11 +12,14 @@ from ..errors import TryOnError, log
 Commands = Any  # argparse's subparsers, whose type is private
 
 
-class _Formatter(logging.Formatter):
-    """Shows a message alone, and marks a warning as one."""
+class _Terminal(logging.Handler):
+    """Prints each message on a line of its own, above any progress bar."""
 
-    def format(self, record: logging.LogRecord) -> str:
-        return ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
 
 
 def add_command(
@@ -33,14 +36,17 @@ def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows console may lack a file name's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     options = parser.parse_args(arguments)
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter())
+    handler = _Terminal()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
         return options.run(options) or 0
-    except (TryOnError, OSError) as error:
+    except TryOnError as error:
         print(f"error: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        problem = f"{error.filename}: {error.strerror}." if error.filename else error
+        print(f"error: {problem}", file=sys.stderr)
         return 1
     except MemoryError:
         print("error: Out of memory. Close other programs, or use smaller pictures.", file=sys.stderr)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..checkpoints.catalogue import releases_for
-from ..checkpoints.store import Store
+from ..checkpoints.store import Store, require_known
 from ..errors import TryOnError, log
 from ..masking.request import MaskRequest
 from ..method.presets import PRESETS, require_seed, require_valid_sampling
@@ -71,13 +71,13 @@ class Inputs(NamedTuple):
 def tryon(options: argparse.Namespace) -> None:
     """Dress the person in a photo in a garment."""
     from ..imaging.files import save_image
-    from ..standalone.finder import Finder
 
     require_valid_sampling(**shared.sampling_options(options))
+    _require_sound(options)
     saved = _input_paths(options)
     if options.bottom and (options.mask or options.category not in (None, "upper") or not options.paste_back):
         raise TryOnError("With --bottom, leave out --mask, --category and --no-paste-back.")
-    finder = Finder(options.parser, options.device)
+    finder = _finder(options)
     inputs = read_inputs(options, finder, options.garment, "upper" if options.bottom else options.category)
     bottom = read_inputs(options, finder, options.bottom, "lower") if options.bottom else None
 
@@ -98,9 +98,9 @@ def compare(options: argparse.Namespace) -> None:
     """Show the presets side by side, with their times, on your own weights and photos."""
     from ..imaging.contact import contact_sheet
     from ..imaging.files import save_image
-    from ..standalone.finder import Finder
 
-    inputs = read_inputs(options, Finder(options.parser, options.device), options.garment, options.category)
+    _require_sound(options)
+    inputs = read_inputs(options, _finder(options), options.garment, options.category)
     model = shared.load_tryon(options)
     card, arguments = model.checkpoint.card, inputs.arguments(options) | {"seed": options.seed, "reuse": options.reuse}
     # What only a first run waits for is kept out of the times.
@@ -118,18 +118,32 @@ def compare(options: argparse.Namespace) -> None:
     print(options.out)
 
 
-def read_inputs(options: argparse.Namespace, finder: "Finder", garment: Path, category: str | None) -> Inputs:
-    """Read the pictures for one garment. This needs no try-on model, so a mistake shows before one is downloaded."""
+def _require_sound(options: argparse.Namespace) -> None:
+    """Refuse at once the mistakes that need no torch to find."""
     from ..imaging.files import open_image, require_writable
-    from ..imaging.pairs import cuts_out
-    from ..pairing.reading import read_garment, read_person, refuse_if_swapped
 
     require_seed(options.seed)
     if options.size:
         Size.parse(options.size)
     require_writable(options.out)
-    shared.require_not_input(options.out, (options.person, garment, options.mask))
+    for weights in filter(None, (options.checkpoint, options.base, options.vae)):
+        require_known(weights)
     open_image(options.person, "person").close()
+    open_image(options.garment, "garment").close()
+
+
+def _finder(options: argparse.Namespace) -> "Finder":
+    from ..standalone.finder import Finder
+
+    return Finder(options.parser, options.device)
+
+
+def read_inputs(options: argparse.Namespace, finder: "Finder", garment: Path, category: str | None) -> Inputs:
+    """Read the pictures for one garment. This needs no try-on model, so a mistake shows before one is downloaded."""
+    from ..imaging.pairs import cuts_out
+    from ..pairing.reading import read_garment, read_person, refuse_if_swapped
+
+    shared.require_not_input(options.out, (options.person, garment, options.mask))
     parsers, cut_out = finder.parsers, cuts_out(options.framing, options.cut_out)
     with Store().naming_all_missing(releases_for(options.checkpoint, options.base, options.vae)):
         found = read_garment(garment, parsers, category, cut_out=cut_out, needs_category=not options.mask)

@@ -46,7 +46,9 @@ def remembered_errors(unet: UNet, sampling: Sampling, solve: Solve, pause: Calla
     path = default_folder() / "reuse-checks" / f"{digest(samples.tolist(), sampling)[:32]}.json"
     with suppress(OSError, ValueError, TypeError):
         return Errors(**json.loads(path.read_bytes()))
-    announce_wait("Checking, once, whether these weights may reuse the garment half. On a CPU that takes minutes.")
+    announce_wait(
+        "Testing whether a faster way of sampling suits these weights. This is done once, and on a CPU takes minutes."
+    )
     errors = measure_errors(unet, sampling, solve, pause)
     log.info("Reuse changes a picture by %.2f%%, and bf16 by %.2f%%.", 100 * errors.reuse, 100 * errors.bf16)
     with suppress(OSError, TryOnError):  # a read-only home only means checking again

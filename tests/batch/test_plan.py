@@ -14,7 +14,7 @@ from recatvton_core.batch.file_names import safe_stem, same_file_key
 from recatvton_core.batch.lasting_names import settle_names
 from recatvton_core.batch.mask_wiring import use_automatic_mask, use_mask
 from recatvton_core.batch.plan import plan_folders, plan_sheet
-from recatvton_core.batch.record import FILE
+from recatvton_core.batch.record import RECORD_FILE
 from recatvton_core.batch.workflow import SHIPPED, Workflow
 from recatvton_core.cli.main import main
 from support import pictures
@@ -159,7 +159,7 @@ def test_a_damaged_record_a_strangers_file_and_an_input_folder_are_refused(tmp_p
     (out := tmp_path / "out").mkdir()
     (out / "P0__g0.png").write_text("precious")
     assert main([*command, str(out)]) == 1 and "no run made" in capsys.readouterr().err
-    (out / FILE).write_bytes(b"junk" * 300)
+    (out / RECORD_FILE).write_bytes(b"junk" * 300)
     assert main([*command, str(out)]) == 1 and "Finished pictures are safe" in capsys.readouterr().err
     assert main([*command, str(tmp_path / "people")]) == 1 and "holds input pictures" in capsys.readouterr().err
     assert (out / "P0__g0.png").read_text() == "precious"

@@ -26,7 +26,13 @@ def test_a_wrong_flag_loses_nothing_and_the_right_one_makes_nothing(server, tmp_
     pictures.photo().save(out / "p0__g0.png")
     before = {path.name: path.read_bytes() for path in out.glob("*.png")}
     assert batch(tmp_path, rows, server, "--steps", 1, "--dry-run") == 0
-    assert "make 2, keep 0, and bring 0 back. 2 of those" in capsys.readouterr().out
+    assert "make 2 and keep 0. 2 of those" in capsys.readouterr().out
+    assert batch(tmp_path, rows, server, "--checkpoint", "VITON-HD-1024", "--dry-run") == 0
+    assert "has yet to download weights for VITON-HD-1024" in capsys.readouterr().out
+    (tmp_path / "typed.txt").write_text("p0__g0.jpg")
+    for file, advice in (("typed.txt", "--format"), ("rejects.csv", "downloads")):
+        assert batch(tmp_path, rows, server, "--rejects", tmp_path / file, "--dry-run") == 1
+        assert advice in capsys.readouterr().err
     with relayed(server, lambda method, path: 403 if path == "/prompt" else None) as refusing:
         assert batch(tmp_path, rows, refusing, "--steps", 1) == 1
     assert {path.name: path.read_bytes() for path in out.glob("*.png")} == before
@@ -93,7 +99,7 @@ def test_doubts_are_flags_and_bad_rows_are_reported(server, tmp_path):
     assert gone["status"] == unread["status"] == "failed" and "gone.png" in gone["error"] and "seed" in unread["error"]
 
 
-def test_retakes_keep_the_best_and_are_not_tried_twice(server, tmp_path, monkeypatch):
+def test_retakes_keep_the_best_and_are_not_tried_twice(server, tmp_path, monkeypatch, capsys):
     rows, real, mismatches, seeds = stock(tmp_path, 1, 1), makers.FramingHere.make, iter([5, 3, 4, 0.5]), []
 
     def planted(maker, server, items, pool):
@@ -107,6 +113,9 @@ def test_retakes_keep_the_best_and_are_not_tried_twice(server, tmp_path, monkeyp
         assert batch(tmp_path, rows, server, "--retakes", retakes) == 0
         (row,) = results(tmp_path / "out")
         assert (len(set(seeds)), row["seed"], row["flags"]) == (tried, seeds[best], flags)
+        assert batch(tmp_path, rows, server, "--retakes", 3, "--dry-run") == 0
+        forecast = "keep 0. It would retake 1 flagged picture" if flags else "make 0 and keep 1."
+        assert forecast in capsys.readouterr().out
     assert len(list(tmp_path.glob("out/*.png"))) == 1
 
 
@@ -154,6 +163,9 @@ def test_search_reject_and_remake_in_a_browser(server, tmp_path):
         assert jobs == [1, 0, 0] and [path.name for path in (out / "rejected").iterdir()] == [first[1]["file"]]
         assert [old["seed"] == new["seed"] for old, new in zip(first, results(out), strict=True)] == [True, False, True]
         page.get_by_text("Save rejects (0)").wait_for()  # the open page has found the new take
+        page.fill("#search", "")
+        page.select_option("#status", "remade")
+        assert page.locator("figure").count() == 1 and "Größe #2" in page.inner_text("figure")
 
         Image.new("RGB", (96, 128), "red").save(out / first[0]["file"])
         assert batch(tmp_path, rows, server) == 0

@@ -147,3 +147,9 @@ def test_a_missing_file_is_named_with_its_url_and_folder(hub, tmp_path, monkeypa
         open_checkpoint("DressCode-512")
     assert f"{hub.url}/levinna/DeCo-VTON/resolve/main/DressCode-512/unet/{DIFFUSERS_WEIGHTS}" in str(caught.value)
     assert str(tmp_path / "models" / "DressCode-512") in str(caught.value)
+
+
+def test_what_the_hub_would_give_is_not_asked_for_by_hand(hub):
+    with pytest.raises(TryOnError) as caught, Store().naming_all_missing(["DressCode-512", NAMES[0], "dinov2-small"]):
+        Store().locate("DressCode-512")
+    assert "dinov2-small is missing too" in str(caught.value) and NAMES[0] not in str(caught.value)

@@ -99,12 +99,16 @@ def test_many_garments_are_picked_at_once_and_a_cut_out_needs_no_second_wire(ser
     choose(page, "Try-On Sampler", "steps", 1)
     choose(page, "Try-On Garment", "category", "upper")
     widgets = "app.graph._nodes.find(node => node.title == 'Garments').widgets"
-    with page.expect_file_chooser() as chooser:
-        page.evaluate(f"{widgets}[1].callback()")
-    chooser.value.set_files([tmp_path / f"{name}.png" for name in ("clear", "white", "third")])
-    page.wait_for_function(f"() => {widgets}[0].value.includes('third')")
+    choose(page, "Garments", "names", "never uploaded.png")
+    for names in (("clear", "white"), ("third",)):
+        with page.expect_file_chooser() as chooser:
+            page.evaluate(f"{widgets}[1].callback()")
+        chooser.value.set_files([tmp_path / f"{name}.png" for name in names])
+        page.wait_for_function(f"() => {widgets}[0].value.includes('{names[-1]}')")
     outputs = run_in_editor(server, page, "many_garments").values()
-    clear, white, third = server.images(next(each for each in outputs if each["images"][0]["type"] == "output"))
+    saved = next(each for each in outputs if each["images"][0]["type"] == "output")
+    assert [each["filename"].split("_")[0] for each in saved["images"]] == ["tryon-clear", "tryon-white", "tryon-third"]
+    clear, white, third = server.images(saved)
     assert gap(clear, white).max() == 0 < gap(white, third).max()
 
 

@@ -36,3 +36,13 @@ def test_in_the_editor_it_is_its_twin_and_runs(server, page, name):
     assert essence(exported(page)) == essence(shipped(name))
     assert run_in_editor(server, page, name)
     assert page.locator("[role=dialog]:visible, [role=alertdialog]:visible, .p-toast-message-error").count() == 0
+
+
+def test_every_template_is_legible_when_fitted_to_the_window_as_the_browser_of_templates_does(page):
+    before = page.viewport_size
+    page.set_viewport_size({"width": 1600, "height": 950})
+    for name in TEMPLATES:
+        page.evaluate("async graph => { await app.loadGraphData(graph) }", json.loads(path_of(name).read_text("utf-8")))
+        page.evaluate("app.canvas.ds.scale = 0.1; app.extensionManager.command.execute('Comfy.Canvas.FitView')")
+        page.wait_for_function("() => app.canvas.ds.scale > 0.75", timeout=10_000)
+    page.set_viewport_size(before)

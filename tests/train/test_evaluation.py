@@ -25,6 +25,7 @@ from recatvton_train.evaluation.efficiency import count_flops
 from support import datasets, pictures
 from support.models import ROOT
 from support.pictures import gap
+from support.shop import stock, write_sheet
 
 QUICK = ["--checkpoint", "demo", "--steps", "2", "--size", "48x64", "--device", "cpu", "--precision", "fp32"]
 
@@ -291,3 +292,9 @@ def test_the_probe_sees_points_attend_to_their_own_part_of_the_garment(tmp_path)
     assert chest < hem
     assert main(["probe", "drawn", "--checkpoint", "demo", "--out", str(tmp_path)]) == 0
     assert {path.name for path in tmp_path.iterdir()} == {"noise.png", "attention.png"}
+
+
+def test_one_checkpoint_on_a_sheet_of_nothing_but_photos(tmp_path):
+    sheet = write_sheet(tmp_path, [row | {"mask": ""} for row in stock(tmp_path, 1, 1)])
+    assert main(["evaluate", str(sheet), "--out", str(tmp_path / "report"), "--metrics", "psnr", *QUICK]) == 0
+    assert [path.name for path in (tmp_path / "report/paired/garments").iterdir()] == ["line-000002.jpg"]

@@ -238,3 +238,9 @@ def test_label_maps_stand_in_for_masks_and_the_pair_list_may_be_missing(tmp_path
     sheet = write_sheet(tmp_path, [{"person": "p.png", "garment": "g.png", "labels": "l.png"}])
     (pair,) = read_data_set(Selection(str(sheet), scheme="atr"), Faults()).pairs
     assert (pair.mask, pair.scheme) == (tmp_path / "l.png", "atr")
+
+
+def test_a_category_by_flag_is_that_of_the_rows_that_name_none(tmp_path):
+    rows = [{"person": f"{kind}.png", "garment": "g.png", "category": kind} for kind in ("upper", "lower")]
+    sheet = write_sheet(tmp_path, [*rows, {"person": "none.png", "garment": "g.png"}])
+    assert names(sheet, category="upper") == [("upper.png", "g.png", "upper"), ("none.png", "g.png", "upper")]

@@ -27,7 +27,7 @@ def test_no_garment_is_both_trained_on_and_held_out(garments, count):
     assert not {garments[int(key)] for key in training.keys} & {garments[int(key)] for key in held.keys}
 
 
-def test_by_default_a_run_holds_out_validates_from_step_0_and_keeps_weights(tmp_path):
+def test_by_default_a_run_holds_out_validates_from_step_0_and_keeps_weights(tmp_path, capsys):
     cache, out = random_cache(tmp_path / "cache", count=40), tmp_path / "run"
     assert main(["fit", str(cache), "--out", str(out), *TINY, "--device", "cpu", "--batch", "4", "--epochs", "1"]) == 0
     settings, losses = (json.loads((out / name).read_bytes()) for name in ("settings.json", "validation.json"))
@@ -36,6 +36,7 @@ def test_by_default_a_run_holds_out_validates_from_step_0_and_keeps_weights(tmp_
     best = min(list(losses)[1:], key=losses.get)
     assert (out / "best.safetensors").stat().st_size == (out / "earlier/step-000009.safetensors").stat().st_size
     assert losses[best] < losses["0"] and (out / "pictures/step-000000.png").exists()
+    assert any(line.startswith("Validation loss: ") for line in capsys.readouterr().err.splitlines())
 
 
 def test_a_half_zeroed_state_does_not_resume(tmp_path, capsys):

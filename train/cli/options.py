@@ -40,7 +40,9 @@ def add_data(parser: argparse.ArgumentParser, split: str, optional: bool = False
         "data", nargs="?" if optional else None, help="a VITON-HD or DressCode folder, a sheet of pairs, or 'drawn'"
     )
     parser.add_argument("--split", choices=("train", "test"), default=split, help=f"default: {split}")
-    parser.add_argument("--category", choices=CATEGORIES, help="only these garments")
+    parser.add_argument(
+        "--category", choices=CATEGORIES, help="for a sheet's rows that name none. Other categories are left out"
+    )
     parser.add_argument("--limit", type=int, metavar="N", help="only the first N pairs")
     parser.add_argument("--scheme", choices=SCHEMES, default="lip", help="of a sheet's `labels` (default: lip)")
     add_worksheet(parser)

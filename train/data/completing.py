@@ -18,18 +18,18 @@ from recatvton_core.standalone.finder import Finder
 from .pairs import Pair
 
 
-def completed(pairs: list[Pair], masks: Path, cut_out: bool, finder: Finder, faults: Faults) -> list[Pair]:
+def completed(pairs: list[Pair], folder: Path, cut_out: bool, finder: Finder, faults: Faults) -> list[Pair]:
     """The pairs that are whole or could be made so.
 
-    Masks are kept in the folder `masks` and cut-outs in `garments` beside it, where users may correct them.
+    What is found is kept in `masks` and `garments` inside `folder`, where users may correct it.
     """
     done, lacks_parser = [], False
     for pair in tqdm(pairs, "finding clothes", unit="pair", delay=1):
         if lacks_parser and pair.mask is None:  # it would only add the same fault
             continue
         try:
-            pair = _with_garment(pair, masks.with_name("garments"), cut_out and not lacks_parser, finder)
-            done.append(_with_mask(pair, masks, finder))
+            pair = _with_garment(pair, folder / "garments", cut_out and not lacks_parser, finder)
+            done.append(_with_mask(pair, folder / "masks", finder))
         except MissingWeights as error:  # one fault, listed with the other rows' own
             faults.add(pair.line, f"it needs the parser. {error}")
             lacks_parser = True

@@ -26,7 +26,7 @@ class Selection:
     data: str  # a folder, a sheet, or "drawn"
     split: str = "train"  # a sheet has none
     unpaired: bool = False  # each person with another's garment
-    category: str | None = None
+    category: str | None = None  # only these garments. A sheet's rows that name none are taken for it
     limit: int | None = None
     cut_out: bool = True  # whether garments are cut out of their photos, where the framing is auto
     worksheet: str | None = None
@@ -82,7 +82,8 @@ def _drawn(selection: Selection) -> list[Pair]:
 def _sheet(path: Path, selection: Selection, faults: Faults) -> list[Pair]:
     pairs = []
     for row in read_sheet(path, faults, selection.worksheet):
-        pair = Pair(f"line-{row.line:06}", row.person, row.garment, row.mask, row.category, row.line)
+        category = row.category or selection.category
+        pair = Pair(f"line-{row.line:06}", row.person, row.garment, row.mask, category, row.line)
         labels = next((cell for title, cell in row.others if title.lower() == "labels"), "")
         if labels and not row.mask:
             pair = replace(pair, mask=file_beside(path.absolute(), labels), scheme=selection.scheme)

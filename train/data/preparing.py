@@ -28,7 +28,7 @@ from .cache import Cache, Contents
 from .completing import completed
 from .layouts import DRAWN, Selection, read_data_set
 from .pairs import Pair
-from .review import PROBLEMS, write_contact_sheet, write_problems
+from .review import CONTACT_SHEET, PROBLEMS, write_contact_sheet, write_problems
 from .vetting import flags_of, framed_pairs, readable
 
 _COMMIT_PIXELS = {"cuda": 1 << 22}  # per picture kind; what a kill can lose
@@ -60,7 +60,7 @@ def prepare(
     framer = Framer(size, framing or data.framing, selection.cut_out)
     with sole_user(out), Cache.open(out, create=True) as store:
         known = store.begin({"size": str(size), "framing": framer.framing})
-        pairs = completed(readable(data.pairs, faults), out / "masks", framer.cuts_out, finder, faults)
+        pairs = completed(readable(data.pairs, faults), out, framer.cuts_out, finder, faults)
         keys = {pair: pair.fingerprint() for pair in pairs}
 
         new = list({key: pair for pair, key in keys.items() if key not in known}.values())
@@ -87,7 +87,7 @@ def prepare(
         dropped = store.finish(_contents(size, pairs, keys))
     if dropped:
         log.warning("%s no longer trains on %s of before. To keep them, list them too.", out, counted(dropped, "pair"))
-    log.info("%s holds %s at %s, %d of them new.", out, counted(len(pairs), f"{data.kind} pair"), size, len(encoded))
+    log.info("%s holds %s at %s, %d of them new.", out, counted(len(pairs), "pair"), size, len(encoded))
     return len(encoded)
 
 
@@ -151,14 +151,9 @@ def _report(out: Path, faults: Faults, flagged: dict[Pair, str], vetting: Vettin
     if faults.found:
         log.warning("These are left out:\n%s", faults.summary())
     if flagged:
-        fate = "are left out" if vetting.skip_flagged else "stay in unless you add --skip-flagged"
-        log.warning(
-            "%s may be no pairs, and %s. See %s:\n%s",
-            counted(len(flagged), "row"),
-            fate,
-            out / PROBLEMS,
-            doubts.summary(),
-        )
+        fate = "Such rows are left out" if vetting.skip_flagged else "--skip-flagged leaves such rows out"
+        problem = f"In {counted(len(flagged), 'row')}, the person may not wear the garment, or the mask may miss it"
+        log.warning("%s. %s. See %s:\n%s", problem, fate, out / CONTACT_SHEET, doubts.summary())
 
 
 def _contents(size: Size, pairs: list[Pair], keys: dict[Pair, str]) -> Contents:

@@ -12,6 +12,7 @@ from scipy import stats
 from recatvton_core.atomic import write_text
 from recatvton_core.imaging.contact import contact_sheet, labelled
 from recatvton_core.imaging.files import read_image, save_image
+from recatvton_core.wording import counted
 
 from ..tables import named_rows_table
 from .generating import GARMENTS, RAW, REAL
@@ -20,6 +21,7 @@ from .report import Evaluated
 from .scoring import match_folders
 
 _SHOWN = 12
+_TESTS = {"paired": "Each person in their own garment.", "unpaired": "Each person in another row's garment."}
 
 
 class Estimate(NamedTuple):
@@ -49,7 +51,7 @@ def write_comparison(runs: Mapping[str, Evaluated], out: Path) -> list[str]:
         name: {metric: Estimate.of(values[name][metric] - values[first][metric]) for metric in metrics}
         for name, _ in others
     }
-    verdicts = [_verdict(name, first, each) for name, each in differences.items()]
+    verdicts = [_verdict(name, first, each, len(baseline.paired.names)) for name, each in differences.items()]
     leaks = [run.leak for run in runs.values() if run.leak]
     facts = {"verdicts": verdicts, "warnings": leaks, "scores": scores, "differences": differences}
     write_text(out / "report.json", json.dumps(facts, indent=2))
@@ -62,16 +64,23 @@ def write_comparison(runs: Mapping[str, Evaluated], out: Path) -> list[str]:
         "## Picture by picture, less the first",
         named_rows_table("Checkpoint", differences),
     ]
-    for test in ("paired", "unpaired"):
+    if of_sets := {name: _scores_of_sets(run) for name, run in runs.items() if set(run.paired.metrics) & set(OF_SETS)}:
+        note = "These have no interval, and no part in the verdict. They need thousands of pictures."
+        parts += ["## The sets as wholes", note, named_rows_table("Checkpoint", of_sets)]
+    for test, meaning in _TESTS.items():
         if (baseline.folder / test).is_dir():
             _save_side_by_side(runs, test, out / f"{test}.png")
-            parts += [f"## {test.capitalize()} pictures", f"![]({test}.png)"]
+            parts += [f"## {test.capitalize()} pictures", meaning, f"![]({test}.png)"]
     parts += ["## Each in full", "\n".join(f"- [{name}]({run.folder.name}/report.md)" for name, run in runs.items())]
     write_text(out / "report.md", "\n\n".join(parts) + "\n")
     return verdicts
 
 
-def _verdict(name: str, first: str, differences: Mapping[str, Estimate]) -> str:
+def _scores_of_sets(run: Evaluated) -> dict[str, float]:
+    return {metric: score for metric, score in run.paired.summary().items() if metric in OF_SETS}
+
+
+def _verdict(name: str, first: str, differences: Mapping[str, Estimate], pairs: int) -> str:
     clear = {metric: each.mean for metric, each in differences.items() if abs(each.mean) > each.margin}
     better = [metric for metric, change in clear.items() if (change > 0) == (metric in HIGHER_IS_BETTER)]
     worse = [metric for metric in clear if metric not in better]
@@ -80,7 +89,7 @@ def _verdict(name: str, first: str, differences: Mapping[str, Estimate]) -> str:
     if better or worse:
         word, other = ("better", "worse") if better else ("worse", "better")
         return f"{name} is {word} than {first} in {', '.join(better or worse)}, and {other} in nothing."
-    return f"{name} cannot be told from {first} on these pairs."
+    return f"{name} cannot be told from {first} on {counted(pairs, 'pair')}. Four times as many halve the intervals."
 
 
 def _save_side_by_side(runs: Mapping[str, Evaluated], test: str, path: Path) -> None:

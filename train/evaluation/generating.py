@@ -69,7 +69,7 @@ class Generating:
     def into(self, out: Path, parsed: Path | None = None) -> DataSet:
         """Write each pair's reference, mask, garment, and result with and without paste-back. Resumes.
 
-        The parser's masks are kept in `parsed`, by default inside `out`.
+        The parser's masks and cut-outs are kept in `parsed`, by default inside `out`.
         """
         selection, protocol, team, faults = self.selection, self.protocol, self.team, Faults()
         data = read_data_set(selection, faults)
@@ -78,8 +78,8 @@ class Generating:
             with team.main_first():
                 if team.is_main:
                     stack.enter_context(sole_user(out))
-                finder, masks = Finder(self.parser, self.tryon.device), parsed or out / "parsed"
-                pairs = completed(readable(data.pairs, faults), masks, framer.cuts_out, finder, faults)
+                finder, found = Finder(self.parser, self.tryon.device), parsed or out / "parsed"
+                pairs = completed(readable(data.pairs, faults), found, framer.cuts_out, finder, faults)
                 missing = [pair for pair in pairs if not (out / PASTED / (pair.name + protocol.suffix)).exists()]
                 if team.is_main:
                     faults.stop_if_any(selection.data)

@@ -39,8 +39,7 @@ class Monitor:
             "learning_rate": rate,
         }.items():
             self.curves.add_scalar(name, value, step)
-        validation = {"validation": f"{self.losses[max(self.losses)]:.4f}"} if self.losses else {}
-        self.bar.set_postfix({"loss": f"{self._smoothed:.4f}", **validation}, refresh=False)
+        self._show_losses()
         self.bar.update()
 
     def is_best(self, loss: float) -> bool:
@@ -50,6 +49,7 @@ class Monitor:
     def validated(self, loss: float, pictures: Image.Image) -> None:
         step = self.learner.step
         self.losses[step] = loss
+        self._show_losses()
         write_text(self.folder / LOSSES, json.dumps(self.losses, indent=1))
         save_image(pictures, self.folder / "pictures" / f"step-{step:06}.png")
         self.curves.add_scalar("validation_loss", loss, step)
@@ -68,3 +68,9 @@ class Monitor:
     def close(self) -> None:
         self.bar.close()
         self.curves.close()
+
+    def _show_losses(self) -> None:
+        shown = {"loss": self._smoothed} if self._seen else {}
+        if self.losses:
+            shown["validation"] = self.losses[max(self.losses)]
+        self.bar.set_postfix({name: f"{loss:.4f}" for name, loss in shown.items()}, refresh=False)

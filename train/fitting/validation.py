@@ -65,7 +65,9 @@ class Validation:
         conditions = (own, own._replace(garment=own.garment.roll(-1, 0)))
         results = (self.vae.decode(denoise(engine, each, sampling, range(len(own.mask)))) for each in conditions)
         rows = [list(map(to_image, row)) for row in zip(*self._references, *results, strict=True)]
-        return contact_sheet(rows, ["person", "garment", "redrawn in it", "in the next row's"])
+        return contact_sheet(
+            rows, ["person, via the VAE", "garment, via the VAE", "redrawn in it", "in the next row's"]
+        )
 
     @cached_property
     def _references(self) -> list[Tensor]:

@@ -56,7 +56,9 @@ function inputPictures(row, ending) {
 
 function notes(row) {
   const flags = flagsOf(row).map((flag) => element("p", { className: "flag", textContent: flag }));
-  return row.error ? [element("p", { className: "error", textContent: row.error }), ...flags] : flags;
+  if (row.error) flags.unshift(element("p", { className: "error", textContent: row.error }));
+  if (row.remade) flags.unshift(element("p", { className: "remade", textContent: "Remade after a reject" }));
+  return flags;
 }
 
 function card(row) {
@@ -73,6 +75,11 @@ function card(row) {
   return element("figure", { className: kinds.join(" ") }, pictures, caption);
 }
 
+function withRole(view, place) {
+  const role = ["Before", "After", "Garment", "Bottom"][place];
+  return element("div", {}, element("div", { className: "role", textContent: role }), view);
+}
+
 function lookAt(row) {
   opened = row;
   const address = row.token && `${encodeURIComponent(row.file)}?${row.thumbnail}`;
@@ -83,7 +90,7 @@ function lookAt(row) {
   const list = facts.filter(([, value]) => value).flatMap(([title, value]) =>
     [element("dt", { textContent: title }), element("dd", { textContent: value })]);
   $("article").replaceChildren(
-    element("div", { className: "pictures" }, person, after, ...garments),
+    element("div", { className: "pictures" }, ...[person, after, ...garments].map(withRole)),
     element("h2", { textContent: titleOf(row) }), ...notes(row), element("dl", {}, ...list));
   Object.assign($("#reject"), { textContent: isRejected(row) ? "Keep" : "Reject", disabled: !row.token });
   if (!$("dialog").open) $("dialog").showModal();
@@ -133,11 +140,16 @@ function searchable(row) {
   return (row.text ??= plain([row.name, row.file, row.category, row.error, ...flagsOf(row), ...cells].join("\n")));
 }
 
+function hasStatus(row, status) {
+  if (status === "rejected") return isRejected(row);
+  return status === "remade" ? row.remade : row.status === status;
+}
+
 function filter() {
   const words = plain($("#search").value).split(/\s+/).filter(Boolean);
   const status = $("#status").value, flag = $("#flag").value;
   matching = rows.filter((row) =>
-    (!status || (status === "rejected" ? isRejected(row) : row.status === status)) &&
+    (!status || hasStatus(row, status)) &&
     (!flag || flagsOf(row).some((each) => flag === ANY_FLAG || kindOfFlag(each) === flag)) &&
     words.every((word) => searchable(row).includes(word)));
   // What needs someone comes first.
