@@ -17,29 +17,29 @@ from recatvton_core.inspecting.verdict import OTHER_COLOUR, Verdict
 from support import pictures
 from support.browser import browser_page
 from support.host import inputs_of, node, shipped
-from support.shop import batch, relayed, results, stock, write_sheet
+from support.shop import batch, relayed, results, stock, tiny_batch, write_sheet
 
 
 def test_a_wrong_flag_loses_nothing_and_the_right_one_makes_nothing(server, tmp_path, capsys):
     rows, out = stock(tmp_path, 1, 2), tmp_path / "out"
-    assert batch(tmp_path, rows, server) == 0
+    assert tiny_batch(tmp_path, rows, server) == 0
     pictures.photo().save(out / "p0__g0.png")
     before = {path.name: path.read_bytes() for path in out.glob("*.png")}
-    assert batch(tmp_path, rows, server, "--steps", 1, "--dry-run") == 0
+    assert tiny_batch(tmp_path, rows, server, "--steps", 1, "--dry-run") == 0
     assert "make 2 and keep 0. 2 of those" in capsys.readouterr().out
-    assert batch(tmp_path, rows, server, "--checkpoint", "VITON-HD-1024", "--dry-run") == 0
+    assert tiny_batch(tmp_path, rows, server, "--checkpoint", "VITON-HD-1024", "--dry-run") == 0
     assert "has yet to download weights for VITON-HD-1024" in capsys.readouterr().out
     (tmp_path / "typed.txt").write_text("p0__g0.jpg")
     for file, advice in (("typed.txt", "--format"), ("rejects.csv", "downloads")):
-        assert batch(tmp_path, rows, server, "--rejects", tmp_path / file, "--dry-run") == 1
+        assert tiny_batch(tmp_path, rows, server, "--rejects", tmp_path / file, "--dry-run") == 1
         assert advice in capsys.readouterr().err
     with relayed(server, lambda method, path: 403 if path == "/prompt" else None) as refusing:
-        assert batch(tmp_path, rows, refusing, "--steps", 1) == 1
+        assert tiny_batch(tmp_path, rows, refusing, "--steps", 1) == 1
     assert {path.name: path.read_bytes() for path in out.glob("*.png")} == before
 
-    assert batch(tmp_path, rows, server, "--steps", 1) == 0
+    assert tiny_batch(tmp_path, rows, server, "--steps", 1) == 0
     with relayed(server) as relay:  # the default preset resolves to `paper`
-        assert batch(tmp_path, rows, relay, "--preset", "paper") == 0
+        assert tiny_batch(tmp_path, rows, relay, "--preset", "paper") == 0
     assert relay.jobs() == 0 and {path.name: path.read_bytes() for path in out.glob("*.png")} == before
 
 
@@ -54,12 +54,12 @@ def test_weights_replaced_under_a_released_name_in_mid_run(server, tmp_path, cap
     install(1)
     flags = ("--checkpoint", "VITON-HD-512", "--no-cut-out")
     with relayed(server, lambda method, at: install(0.9) if at == "/prompt" else None) as relay:
-        assert batch(tmp_path, rows, relay, *flags) == 1
+        assert tiny_batch(tmp_path, rows, relay, *flags) == 1
     assert "replaced during the run" in capsys.readouterr().err and not list(tmp_path.glob("out/*.png"))
     made = []
     for factor in (0.9, 1):
         install(factor)
-        assert batch(tmp_path, rows, server, *flags) == 0
+        assert tiny_batch(tmp_path, rows, server, *flags) == 0
         made.append((tmp_path / "out/p0__g0.png").read_bytes())
     assert made[0] != made[1]
 
@@ -139,7 +139,7 @@ def test_search_reject_and_remake_in_a_browser(server, tmp_path):
     with relayed(
         server, lambda method, path: path == "/prompt" and early.append((out / "gallery.html").exists())
     ) as relay:
-        assert batch(tmp_path, rows, relay) == 0
+        assert tiny_batch(tmp_path, rows, relay) == 0
     first = results(out)
     with browser_page((390, 800)) as page:
         page.goto((out / "gallery.html").as_uri())
@@ -158,7 +158,7 @@ def test_search_reject_and_remake_in_a_browser(server, tmp_path):
         jobs = []
         for flags in (["--rejects", tmp_path / "rejects.csv"],) * 2 + ([],):
             with relayed(server) as relay:
-                assert batch(tmp_path, rows, relay, *flags) == 0
+                assert tiny_batch(tmp_path, rows, relay, *flags) == 0
             jobs.append(relay.jobs())
         assert jobs == [1, 0, 0] and [path.name for path in (out / "rejected").iterdir()] == [first[1]["file"]]
         assert [old["seed"] == new["seed"] for old, new in zip(first, results(out), strict=True)] == [True, False, True]
@@ -168,7 +168,7 @@ def test_search_reject_and_remake_in_a_browser(server, tmp_path):
         assert page.locator("figure").count() == 1 and "Größe #2" in page.inner_text("figure")
 
         Image.new("RGB", (96, 128), "red").save(out / first[0]["file"])
-        assert batch(tmp_path, rows, server) == 0
+        assert tiny_batch(tmp_path, rows, server) == 0
         page.goto((shutil.move(out, tmp_path / "unzipped") / "gallery.html").as_uri())
         thumbnail = page.locator("figure", has_text="line 2:").locator("img[alt=result]").get_attribute("src")
     assert Image.open(tmp_path / "unzipped" / thumbnail).getpixel((9, 9))[1] < 9

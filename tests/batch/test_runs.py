@@ -19,7 +19,7 @@ from support import pictures
 from support.browser import browser_page
 from support.host import inputs_of, shipped
 from support.pictures import gap
-from support.shop import batch, relayed, results, stock, write_sheet
+from support.shop import batch, relayed, results, stock, tiny_batch, write_sheet
 
 
 def files_of(folder, row):
@@ -48,7 +48,7 @@ def test_a_rerun_does_only_what_is_missing_or_changed(server, tmp_path):
 
     def jobs(*flags):
         with relayed(server) as relay:
-            assert batch(tmp_path, rows, relay, *flags) == 0
+            assert tiny_batch(tmp_path, rows, relay, *flags) == 0
         assert [row["status"] for row in results(out)] == ["done"] * len(rows)
         return relay.jobs(), len(relay.posted("/upload/image"))
 
@@ -70,12 +70,12 @@ def test_a_rerun_does_only_what_is_missing_or_changed(server, tmp_path):
 def test_a_rerun_keeps_a_retouched_result_and_notes_in_the_table(server, tmp_path):
     rows, out = stock(tmp_path, 1, 1), tmp_path / "out"
     for _ in range(2):
-        assert batch(tmp_path, rows, server) == 0
+        assert tiny_batch(tmp_path, rows, server) == 0
     assert not (out / "outdated").exists()
     pictures.photo().save(out / "p0__g0.png")
     with (out / "results.csv").open("a") as table:
         table.write("approved")
-    assert batch(tmp_path, rows, server) == 0
+    assert tiny_batch(tmp_path, rows, server) == 0
     assert gap(Image.open(out / "p0__g0.png"), pictures.photo()).max() == 0
     assert (out / "outdated/results.csv").read_text("utf-8").endswith("approved")
 
@@ -96,7 +96,7 @@ def test_a_person_without_a_mask_is_parsed_once(server, tmp_path):
     rows = [row | {"mask": "", "category": "upper"} for row in stock(tmp_path, 1, 3)]
     example(1).person.save(tmp_path / "people/p0.png")
     with relayed(server) as relay:
-        assert batch(tmp_path, rows, relay, "--format", "webp") == 0
+        assert tiny_batch(tmp_path, rows, relay, "--format", "webp") == 0
     assert (relay.jobs("ReCatMask"), relay.jobs("ReCatFindGarment"), relay.jobs()) == (1, 3, 3)
     assert Image.open(tmp_path / "out/p0__g0.webp").format == "WEBP"
 
@@ -151,7 +151,7 @@ def test_a_users_own_workflow(server, tmp_path, template):
 def test_lost_messages(server, tmp_path, fault, where, jobs):
     once = iter([fault])
     with relayed(server, lambda method, path: next(once, None) if where in path else None) as relay:
-        assert batch(tmp_path, stock(tmp_path, 1, 1), relay, "--no-cut-out") == 0
+        assert tiny_batch(tmp_path, stock(tmp_path, 1, 1), relay, "--no-cut-out") == 0
     assert len(relay.posted("/prompt")) == jobs
     assert Image.open(tmp_path / "out/p0__g0.png").size == (96, 128)
 
@@ -161,7 +161,7 @@ def test_a_burst_of_429s_costs_no_try_and_an_oversized_picture_only_its_row(serv
     for index in range(2):
         pictures.garment(colour=(91, index, 19)).save(tmp_path / f"garments/g{index}.png")
     with relayed(server, lambda method, path: next(bursts.get(path, iter(())), None)) as relay:
-        assert batch(tmp_path, rows, relay, "--no-cut-out") == 1
+        assert tiny_batch(tmp_path, rows, relay, "--no-cut-out") == 1
     assert sorted((row["status"], "too large" in row["error"]) for row in results(tmp_path / "out")) == [
         ("done", False),
         ("failed", True),
@@ -178,12 +178,12 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(server, tmp_path, monkeypat
 
     with monkeypatch.context() as patch:
         patch.setattr(deliverables, "write_image", fill_up)
-        assert batch(tmp_path, rows, server) == 1
+        assert tiny_batch(tmp_path, rows, server) == 1
     assert "No space" in capsys.readouterr().err
     assert {path.name for path in (tmp_path / "out").glob("*.png")} == {
         row["file"] for row in results(tmp_path / "out")
     } - {""}
-    assert batch(tmp_path, rows, server) == 0
+    assert tiny_batch(tmp_path, rows, server) == 0
 
 
 def test_what_stops_a_run_before_it_starts(server, tmp_path, capsys):
@@ -215,7 +215,7 @@ def test_failures_and_hostile_names_in_the_reports(server, tmp_path):
     speck.paste(255, (0, 0, 5, 700))  # passes the dry run, and vanishes at the model's size
     speck.save(tmp_path / "speck.png")
     rows.append(rows[0] | {"name": "bad", "mask": "speck.png"})
-    assert batch(tmp_path, rows, server, "--framing", "whole") == 1
+    assert tiny_batch(tmp_path, rows, server, "--framing", "whole") == 1
     table = results(tmp_path / "out")
     assert [row["status"] for row in table] == ["done"] * 6 + ["failed"] and table[2]["name"] == "'=SUM(A1)"
     assert len(list((tmp_path / "out").glob("*.png"))) == 6 and not list(tmp_path.parent.glob("escape*"))
@@ -250,7 +250,7 @@ def test_parsing_neither_unloads_the_model_nor_fills_the_servers_disk(server, tm
     for index in range(6):
         example(1).person.resize((96 + 3 * index, 128 + 4 * index)).save(tmp_path / f"people/p{index}.png")
     loads, files = server.log().count("Try-on checkpoint demo"), set(server.folder.glob("temp/*"))
-    assert batch(tmp_path, rows, server) == 0
+    assert tiny_batch(tmp_path, rows, server) == 0
     assert server.log().count("Try-on checkpoint demo") <= loads + 1
     assert set(server.folder.glob("temp/*")) == files
 
@@ -265,7 +265,7 @@ def test_one_cancelled_parse_does_not_fail_the_persons_rows(server, tmp_path, mo
         raise JobFailed("Someone cancelled the job.")
 
     monkeypatch.setattr(Server, "run", cancelled)
-    assert batch(tmp_path, rows, server) == 0
+    assert tiny_batch(tmp_path, rows, server) == 0
 
 
 @pytest.mark.skipif(os.name == "nt", reason="on Windows, a LoRA that ComfyUI has loaded cannot be replaced")

@@ -56,9 +56,9 @@ def test_60_rows_survive_a_killed_server_and_a_killed_runner(tmp_path, vae_path,
 
 
 def test_when_the_only_server_dies_every_row_is_a_recorded_failure(tmp_path, vae_path):
-    sheet = write_sheet(tmp_path, stock(tmp_path, 2, 10))
+    sheet = write_sheet(tmp_path, stock(tmp_path, 2, 20))
     with Host(tmp_path / "host", vae_path) as host:
-        runner = start(sheet, tmp_path / "out", [host], "--steps", "2", "--patience", "1")
+        runner = start(sheet, tmp_path / "out", [host], "--steps", "2", "--size", "24x32", "--patience", "1")
         until(lambda: list(tmp_path.glob("out/*.png")), runner)
     assert runner.wait(300) == 1
     assert {row["status"] for row in results(tmp_path / "out")} == {"done", "failed"}

@@ -60,7 +60,7 @@ def test_auto_reuses_trained_weights_within_the_error_of_bf16(demo, tmp_path, mo
     auto, on, off = (demo.sample(condition, Card().sampling(reuse=each), [3]) for each in (None, "on", "off"))
     assert torch.equal(auto, on) and 0 < error(on * condition.mask, off * condition.mask) < 0.005
     assert torch.equal(demo.sample(condition, Card().sampling(), [3]), auto)
-    assert caplog.text.count("Checking, once") == 1
+    assert caplog.text.count("This is done once") == 1
 
 
 def test_auto_stays_exact_on_weights_that_fail_the_check(small):

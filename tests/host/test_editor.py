@@ -11,7 +11,7 @@ from support import pictures
 from support.browser import exported
 from support.host import ROOT, inputs_of
 from support.pictures import display_p3, gap
-from support.templates import path_of, run_in_editor
+from support.templates import path_of, run_in_editor, saved_output
 
 SAVED = ROOT / "tests/data/workflow-0.2.0.json"
 PERSON = "app.graph._nodes.find(node => node.title == 'Person')"
@@ -60,7 +60,6 @@ def test_a_photo_stays_true_through_the_mask_editor_opened_at_once(server, page,
     else:
         pictures.cutout(photo.size, hidden=(255, 0, 255)).save(path := tmp_path / "IMG 2.png")
     open_template(page, "painted_mask")
-    choose(page, "Try-On Sampler", "steps", 2)
     with page.expect_file_chooser() as chooser:
         page.evaluate(f"{PERSON}.widgets.find(widget => widget.name == 'upload').callback()")
     chooser.value.set_files(path)
@@ -78,8 +77,7 @@ def test_a_photo_stays_true_through_the_mask_editor_opened_at_once(server, page,
         page.mouse.up()
     save.click()
     page.wait_for_function(f"() => {PERSON}.widgets[0].value.includes('clipspace')")
-    (output,) = run_in_editor(server, page, "painted_mask").values()
-    (result,) = server.images(output)
+    (result,) = server.images(saved_output(run_in_editor(server, page, "painted_mask")))
     assert result.size == photo.size and gap(result, photo)[850:].mean() < 1 and gap(result, photo).max() > 50
 
 
@@ -96,7 +94,6 @@ def test_many_garments_are_picked_at_once_and_a_cut_out_needs_no_second_wire(ser
     flatten(Image.open(tmp_path / "clear.png")).save(tmp_path / "white.png")
     example(3).garment.save(tmp_path / "third.png")
     open_template(page, "many_garments")
-    choose(page, "Try-On Sampler", "steps", 1)
     choose(page, "Try-On Garment", "category", "upper")
     widgets = "app.graph._nodes.find(node => node.title == 'Garments').widgets"
     choose(page, "Garments", "names", "never uploaded.png")
@@ -105,8 +102,7 @@ def test_many_garments_are_picked_at_once_and_a_cut_out_needs_no_second_wire(ser
             page.evaluate(f"{widgets}[1].callback()")
         chooser.value.set_files([tmp_path / f"{name}.png" for name in names])
         page.wait_for_function(f"() => {widgets}[0].value.includes('{names[-1]}')")
-    outputs = run_in_editor(server, page, "many_garments").values()
-    saved = next(each for each in outputs if each["images"][0]["type"] == "output")
+    saved = saved_output(run_in_editor(server, page, "many_garments"))
     assert [each["filename"].split("_")[0] for each in saved["images"]] == ["tryon-clear", "tryon-white", "tryon-third"]
     clear, white, third = server.images(saved)
     assert gap(clear, white).max() == 0 < gap(white, third).max()

@@ -7,7 +7,7 @@ from recatvton_core.demo.drawing import UNSEEN, draw, example
 from support.browser import exported
 from support.host import ROOT, shipped
 from support.pictures import gap, levels
-from support.templates import TEMPLATES, path_of, run_in_editor
+from support.templates import TEMPLATES, path_of, run_in_editor, saved_output
 
 
 def test_every_template_is_offered_with_a_thumbnail_notes_and_a_twin(server):
@@ -20,8 +20,7 @@ def test_every_template_is_offered_with_a_thumbnail_notes_and_a_twin(server):
 
 @pytest.mark.parametrize("name", ["painted_mask", "demo"])
 def test_the_api_workflow_dresses_the_figure(server, name):
-    outputs = server.run(shipped(name))
-    (saved,) = (output for output in outputs.values() if output["images"][0]["type"] == "output")
+    saved = saved_output(server.run(shipped(name)))
     truth, region = draw(UNSEEN + 2, UNSEEN + 3).person, levels(example(1).mask) > 0
     assert gap(server.images(saved)[0], truth)[region].mean() < 12 < 30 < gap(example(1).person, truth)[region].mean()
 

@@ -22,7 +22,9 @@ def browser_page(size=(1800, 1000)):
 
 @contextmanager
 def editor(host):
-    host.call("/settings", {"Comfy.TutorialCompleted": True, "Comfy.Minimap.Visible": False})
+    # Drawing in software at full rate would take a core from the server.
+    calm = {"Comfy.Minimap.Visible": False, "LiteGraph.Canvas.MaximumFps": 2}
+    host.call("/settings", {"Comfy.TutorialCompleted": True, **calm})
     with browser_page() as page:
         page.on("dialog", lambda dialog: pytest.fail(f"the editor raised an alert: {dialog.message}"))
         page.goto(host.url)

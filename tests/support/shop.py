@@ -42,6 +42,11 @@ def batch(folder, rows, server, *flags):
     return main(["batch", str(write_sheet(folder, rows)), *common, *map(str, flags)])
 
 
+def tiny_batch(folder, rows, server, *flags):
+    """For tests of bookkeeping. The VAE, which takes most of a row's time, gets a sixteenth of the pixels."""
+    return batch(folder, rows, server, "--size", "24x32", *flags)
+
+
 def results(out):
     with (out / "results.csv").open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))

@@ -55,11 +55,11 @@ def path_of(name):
 
 def run_in_editor(host, page, name):
     known = set(host.call("/history"))
-    if name == "catvton":  # its name means 768x1024, which would take a CPU minutes
-        page.evaluate(
-            """() => { for (const widget of app.graph._nodes.flatMap(node => node.widgets ?? []))
-                widget.value = {width: 96, height: 128}[widget.name] ?? widget.value }"""
-        )
+    page.evaluate(  # few steps, and for CatVTON's name not 768x1024, which would take a CPU minutes
+        """quick => { for (const widget of app.graph._nodes.flatMap(node => node.widgets ?? []))
+            widget.value = quick[widget.name] ?? widget.value }""",
+        {"steps": 2} | ({"width": 96, "height": 128} if name == "catvton" else {}),
+    )
     page.evaluate("async () => { await app.queuePrompt(0) }")
     deadline = time.monotonic() + 120
     while not (new := set(host.call("/history")) - known):
@@ -68,3 +68,9 @@ def run_in_editor(host, page, name):
     entry = host.wait(new.pop())
     assert entry["status"]["status_str"] == "success", entry["status"]["messages"][-1]
     return entry["outputs"]
+
+
+def saved_output(outputs):
+    """That of Save Image, among the previews'."""
+    (saved,) = (output for output in outputs.values() if output["images"][0]["type"] == "output")
+    return saved
