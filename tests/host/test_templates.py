@@ -43,5 +43,6 @@ def test_every_template_is_legible_when_fitted_to_the_window_as_the_browser_of_t
     for name in TEMPLATES:
         page.evaluate("async graph => { await app.loadGraphData(graph) }", json.loads(path_of(name).read_text("utf-8")))
         page.evaluate("app.canvas.ds.scale = 0.1; app.extensionManager.command.execute('Comfy.Canvas.FitView')")
-        page.wait_for_function("() => app.canvas.ds.scale > 0.75", timeout=10_000)
+        # Under 0.57 the editor draws no text.
+        page.wait_for_function("() => app.canvas.ds.scale > 0.65", timeout=10_000)
     page.set_viewport_size(before)
