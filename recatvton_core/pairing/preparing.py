@@ -54,11 +54,13 @@ def prepare_pairs(
         photo, mask = read_person(people[index], MaskRequest(str(mask_category)) if given is None else given, parsers)
         return framer.person(photo, mask, describe(given or mask, "mask"))
 
-    pairs = []
+    pairs, known_people = [], set()
     for row, (person, mask, garment) in enumerate(rows):
         with naming_row(row, len(rows)):
             finding, shown = framed_garment(garment)
-            refuse_if_swapped(people[person], finding, parsers)
+            if finding.worn and person not in known_people:  # looking means reading the whole photo again
+                refuse_if_swapped(people[person], finding, parsers)
+                known_people.add(person)
             mask_category = finding.required_category() if masks[mask] is None else None
             pairs.append(PreparedPair(framed_person(person, mask, mask_category), shown, finding.category))
     return pairs

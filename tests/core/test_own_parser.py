@@ -153,3 +153,12 @@ def test_a_folders_outputs_replace_neither_its_inputs_nor_each_other(files, caps
     assert main(["garment", str(files), f"--out={files}"]) == 1 and "would be lost" in capsys.readouterr().err
     example(2).garment.save(files / "Garment.jpg")
     assert main(["garment", str(files), f"--out={files}/cut"]) == 1 and "same file" in capsys.readouterr().err
+
+
+def test_one_person_in_many_worn_garments_is_looked_at_once(finder, monkeypatch):
+    parser, looks, (person, garment, mask) = finder.parsers.own(), [], example(1)
+    worn, framer = [example(seed).person for seed in (2, 3)], Framer(Size(96, 128))
+    with pytest.raises(TryOnError, match="swapped"):
+        prepare_pairs([garment], [mask], worn, "upper", framer, finder.parsers)
+    monkeypatch.setattr(parser, "require_no_lone_garment", lambda photo, name: looks.append(name))
+    assert len(prepare_pairs([person], [mask], worn, "upper", framer, finder.parsers)) == 2 and len(looks) == 1
